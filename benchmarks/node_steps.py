@@ -1,0 +1,41 @@
+"""Time a training step of GCN and DGCN beside the fastest PyG set-up. Add --compile to try that."""
+
+import sys
+
+import pyg_nodes
+import torch
+from common import CITATIONS, citation, fit_step_time, heading, row, step_time
+
+import nodewave as nw
+from nodewave.algorithms.normalize import global_view, local_view
+
+
+def peer_time(graph, views, train, hidden):
+    times, most = {}, torch.get_num_threads()
+    for set_up in pyg_nodes.set_ups(graph.features, "--compile" in sys.argv):
+        *_, step = pyg_nodes.training_step(graph.features, views, train, hidden, *set_up)
+        for n_threads in {1, most}:
+            torch.set_num_threads(n_threads)
+            times[*set_up, n_threads] = step_time(step, 0.5)
+        torch.set_num_threads(most)
+    best = min(times, key=times.get)
+    return times[best], "{} features, {} edges, compiled: {}, threads: {}".format(*best)
+
+
+def compare(name, model, train):
+    graph, hidden = model.graph, model.hidden[0]
+    views = [local_view(graph.adjacency)]
+    if isinstance(model, nw.DGCN):
+        views.append(global_view(nw.ppmi(graph, self_loops=True, max_per_row=model.max_per_row)))
+    ours, (theirs, set_up) = fit_step_time(model, *train), peer_time(graph, views, train, hidden)
+    title = f"{type(model).__name__}-{hidden}, {name}"
+    row(title, f"{1e3 * ours:.2f}", f"{1e3 * theirs:.1f}", f"{theirs / ours:.1f}×", set_up)
+
+
+if __name__ == "__main__":
+    heading("Step, ms", "nodewave", "PyG", "Ratio", "PyG's fastest set-up")
+    for name in CITATIONS:
+        data = citation(name)
+        compare(name, nw.GCN(data.graph, hidden=(16,), epochs=600), data.train)
+        compare(name, nw.GCN(data.graph, hidden=(64,), epochs=300), data.train)
+        compare(name, nw.DGCN(data.graph, hidden=(32,), epochs=100), data.train)

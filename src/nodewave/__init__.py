@@ -1,0 +1,40 @@
+"""Label the nodes of a graph, and classify signals on one."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nodewave import datasets as datasets
+    from nodewave import nn as nn
+    from nodewave.algorithms.ppmi import ppmi as ppmi
+    from nodewave.errors import InputError as InputError
+    from nodewave.estimators.dgcn import DGCN as DGCN
+    from nodewave.estimators.gcn import GCN as GCN
+    from nodewave.graph import Graph as Graph
+    from nodewave.io.graphs import read_graph as read_graph
+
+__version__ = "0.1.0"
+
+# Names load on first use: torch and scikit-learn each take a second to import.
+_HOMES = {
+    "DGCN": "estimators.dgcn",
+    "GCN": "estimators.gcn",
+    "Graph": "graph",
+    "InputError": "errors",
+    "ppmi": "algorithms.ppmi",
+    "read_graph": "io.graphs",
+}
+_MODULES = ("datasets", "nn")
+__all__ = [*_HOMES, *_MODULES]  # noqa: PLE0604
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"nodewave.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"nodewave.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'nodewave' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Graph algebra in NumPy, SciPy and Numba."""

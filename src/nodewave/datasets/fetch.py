@@ -1,0 +1,44 @@
+"""Find a public file, and check that it is the expected one."""
+
+import gzip
+import hashlib
+import os
+from importlib.resources import files
+from pathlib import Path
+
+import pooch
+
+from nodewave.errors import InputError
+from nodewave.tables.read import opening
+
+
+def fetch(name: str, url: str) -> bytes:
+    """Return the content of ``$NODEWAVE_DATA/name`` if that exists, or else of a cached download.
+
+    Gzipped files are unpacked before the check, so mirrors may pack them differently.
+    """
+    folder = os.environ.get("NODEWAVE_DATA")
+    path = Path(folder or "", name)
+    if not (folder and path.exists()):
+        path = _download(name, url)
+    with opening(path):
+        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != _checksums()[path.name]:
+        raise InputError(f"{path} is not the published file: its checksum differs. Delete it.")
+    return content
+
+
+def _download(name: str, url: str) -> Path:
+    path = pooch.os_cache("nodewave") / name
+    try:
+        return Path(pooch.retrieve(url, known_hash=None, fname=path.name, path=path.parent))
+    except OSError as error:
+        raise InputError(
+            f"{url} could not be downloaded ({type(error).__name__}). Save it as {name} in a "
+            "folder, and set NODEWAVE_DATA to that folder."
+        ) from error
+
+
+def _checksums() -> dict[str, str]:
+    lines = files(__package__).joinpath("checksums.txt").read_text().splitlines()
+    return dict(line.split() for line in lines)

@@ -1,0 +1,1 @@
+"""Models that follow scikit-learn, and the file that they are saved in."""

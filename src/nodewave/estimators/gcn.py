@@ -1,0 +1,127 @@
+"""The graph convolutional network of Kipf & Welling (https://arxiv.org/abs/1609.02907)."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from nodewave.algorithms.normalize import local_view
+from nodewave.algorithms.scaling import SCALINGS, fit_scaler
+from nodewave.algorithms.seeds import Seed
+from nodewave.errors import check_choice, check_count, check_counts, check_number
+from nodewave.estimators.node_estimator import NodeEstimator
+from nodewave.estimators.targets import class_weights
+from nodewave.limits import check_memory
+from nodewave.nn.node_network import Architecture, NodeNetwork
+from nodewave.tables.matrices import Matrix
+from nodewave.training.devices import find_device
+from nodewave.training.loop import Plan, Progress, train
+from nodewave.training.losses import LOSSES
+from nodewave.training.node_task import NodeTask, Objective, network_inputs
+from nodewave.training.optimizers import OPTIMIZERS, Optimizer
+
+
+@dataclass(repr=False, eq=False)
+class GCN(NodeEstimator):
+    """Label nodes with layers ``H' = relu(norm(W + I) H A)``.
+
+    ``hidden`` gives the width of each hidden layer. ``input_dropout`` is ``dropout`` unless set.
+    ``weight_decay`` is one L2 factor, or one for each layer. ``scaling`` is ``"auto"``, ``"sum"``
+    (rows sum to 1) or ``None``. Given a validation set, the most accurate epoch is kept, and
+    training stops ``patience`` epochs after it. ``unlabelled`` is a label that means none.
+    """
+
+    graph: Any
+    _: KW_ONLY
+    hidden: Sequence[int] = (64,)
+    dropout: float = 0.5
+    input_dropout: float | None = None
+    bias: bool = True
+    scaling: str | None = "auto"
+    epochs: int = 200
+    patience: int | None = None
+    optimizer: str = "adam"
+    learning_rate: float = 0.01
+    weight_decay: float | Sequence[float] = 2e-3
+    loss: str = "cross_entropy"
+    class_weight: Any = None
+    unlabelled: Any = None
+    device: str = "auto"
+    random_state: Seed = None
+
+    def embed(self, nodes: Any = None, layer: int = -1) -> np.ndarray:
+        """Return the output of a hidden layer, by default the last: (n_nodes, width)."""
+        rows, n_hidden = self._locate(nodes), len(self.network_.layers) - 1
+        check_choice("layer", layer, range(-n_hidden, n_hidden))
+        hidden = self._activations([local_view(self.graph_.adjacency)])[0][:-1]
+        return hidden[layer].relu().cpu().numpy()[rows]
+
+    def _views(self) -> list[sparse.csr_array]:
+        return [local_view(self.graph_.adjacency)]
+
+    def _objective(self) -> Objective:
+        check_choice("loss", self.loss, LOSSES)
+        weights = class_weights(self.class_weight, self.classes_, self.labelled_.codes)
+        return Objective(weights, loss=self.loss)
+
+    def _learn(self, progress: Progress | None) -> None:
+        check_choice("scaling", self.scaling, SCALINGS)
+        plan, objective, features = self._plan(), self._objective(), self.graph_.features
+        is_usable = features is not None and features.shape[1] > len(self.unused_columns_)
+        self.scaler_ = fit_scaler(features, self.scaling, self.unused_columns_) if is_usable else None
+        self.architecture_ = self._architecture(features.shape[1] if is_usable else self.graph_.n_nodes)  # type: ignore[union-attr]
+        generator = torch.Generator().manual_seed(self.seed_)
+        self.network_ = NodeNetwork(self.architecture_, generator).to(find_device(self.device))
+        optimizer = self._optimizer()
+        task = NodeTask(
+            self.network_, self._features(), self._views(), objective, self.labelled_, self.validation_
+        )
+        self.history_, self.best_epoch_ = train(task, optimizer, plan, self.seed_, progress)
+
+    def _infer(self) -> np.ndarray:
+        return self._probabilities([local_view(self.graph_.adjacency)])[0]
+
+    def _probabilities(self, views: list[sparse.csr_array]) -> list[np.ndarray]:
+        return [layers[-1].softmax(1).cpu().numpy() for layers in self._activations(views)]
+
+    @torch.no_grad()
+    def _activations(self, views: list[sparse.csr_array]) -> list[list[Tensor]]:
+        return self.network_.activations(*network_inputs(self.network_, self._features(), views))
+
+    def _features(self) -> Matrix:
+        if self.scaler_ is not None:
+            return self.scaler_(self.graph_.features)
+        # Each node that was trained on is its own feature; later ones rely on their neighbours.
+        shape = self.graph_.n_nodes, self.architecture_.sizes[0]
+        return sparse.eye_array(*shape, dtype=np.float32, format="csr")
+
+    def _architecture(self, n_features: int) -> Architecture:
+        sizes = (n_features, *check_counts("hidden", self.hidden), len(self.classes_))
+        input_dropout = self.dropout if self.input_dropout is None else self.input_dropout
+        check_number("dropout", self.dropout, below=1)
+        check_number("input_dropout", input_dropout, below=1)
+        n_weights = sum(n_in * n_out for n_in, n_out in zip(sizes, sizes[1:]))
+        n_bytes = 16 * n_weights + 24 * self.graph_.n_nodes * sum(sizes[1:])
+        check_memory("Training", n_bytes, "Use narrower hidden layers (hidden=, --hidden).")
+        return Architecture(sizes, self.dropout, input_dropout, self.bias)
+
+    def _plan(self) -> Plan:
+        check_count("epochs", self.epochs)
+        check_number("learning_rate", self.learning_rate, zero=False)
+        if self.patience is not None:
+            check_count("patience", self.patience)
+        return Plan(self.epochs, lambda _: self.learning_rate, self.patience)
+
+    def _optimizer(self) -> Optimizer:
+        check_choice("optimizer", self.optimizer, OPTIMIZERS)
+        layers, decay = self.network_.layers, self.weight_decay
+        decays = list(decay) if isinstance(decay, Sequence) else [decay] * len(layers)
+        check_choice("The number of entries of weight_decay", len(decays), [len(layers)])
+        for decay in decays:
+            check_number("weight_decay", decay)
+        pairs = [(part, decay) for layer, decay in zip(layers, decays) for part in layer.parameters()]
+        return Optimizer(self.optimizer, pairs)

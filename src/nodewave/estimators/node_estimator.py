@@ -1,0 +1,139 @@
+"""What all models of nodes share: ids in, labels out."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nodewave.algorithms.evidence import without_evidence
+from nodewave.algorithms.seeds import as_seed
+from nodewave.errors import InputError, a_few
+from nodewave.estimators.leaks import copied_columns
+from nodewave.estimators.targets import check_lengths, known_codes, unpack_validation
+from nodewave.graph import Graph, as_graph
+from nodewave.notes import note
+from nodewave.tables.cells import series_of, text_of
+from nodewave.tables.labels import class_codes
+from nodewave.training.loop import Progress
+from nodewave.training.node_task import Labelled
+
+
+class NodeEstimator(ClassifierMixin, BaseEstimator, ABC):
+    """A classifier whose samples are node ids. A subclass learns, and infers every node."""
+
+    graph: Any
+    unlabelled: Any
+    random_state: Any
+
+    def fit(
+        self, nodes: Any, labels: Any, validation: Any = None, progress: Progress | None = None
+    ) -> Self:
+        """Learn from the labels of ``nodes``, afresh.
+
+        ``validation=(nodes, labels)`` only selects, and is never trained on. ``progress`` is called
+        with the share of the work that is done.
+        """
+        self._forget()
+        self.graph_ = as_graph(self.graph)
+        self.classes_, codes = class_codes(labels, self.unlabelled)
+        self.labelled_ = _labelled(self.graph_, nodes, codes, self.classes_)
+        self.validation_ = None if validation is None else self._validation(validation)
+        self.seed_ = as_seed(self.random_state)
+        self.unused_columns_, copies = np.empty(0, dtype=int), list[str]()
+        if features := self.graph_.contents.features:
+            self.unused_columns_, copies = copied_columns(features, *self.labelled_, self.classes_)
+        text = f"columns that copy the target, not used ({a_few(copies)})"
+        self.notes_ = note("target_copies", len(copies), text)
+        self._learn(progress)
+        self._label_all()
+        return self
+
+    def predict_proba(self, nodes: Any = None) -> np.ndarray:
+        """Return (n_nodes, n_classes) in the order of ``classes_``; the prior without evidence."""
+        rows = self._locate(nodes)
+        return self.probabilities_[rows]
+
+    def predict(self, nodes: Any = None) -> np.ndarray:
+        """Return the most probable class of each node, by default of all."""
+        codes = self.predict_proba(nodes).argmax(axis=1)
+        return self.classes_[codes]
+
+    def predict_table(self, nodes: Any = None, *, probabilities: bool = False) -> pl.DataFrame:
+        """Return ``id``, ``label``, ``confidence`` and ``status`` for each node, by default all.
+
+        The status is ``given`` (the label is the user's), ``predicted``, or ``no_evidence`` (no
+        features and no path to a label; the label is null).
+        """
+        rows = self._locate(nodes)
+        given = np.full(self.graph_.n_nodes, -1)
+        for known in filter(None, (self.labelled_, self.validation_)):
+            given[known.positions] = known.codes
+        odds, given = self.probabilities_[rows], given[rows]
+        status = np.where(given >= 0, 0, np.where(self.no_evidence_[rows], 2, 1))
+        blank = pl.Series(status == 2)
+        codes = np.where(given >= 0, given, odds.argmax(axis=1))
+        columns = {
+            "id": self.graph_.contents.ids.gather(rows),
+            "label": series_of(self.classes_).gather(pl.Series(codes).set(blank, None)),  # type: ignore[arg-type]
+            "confidence": pl.Series(np.where(given >= 0, 1.0, odds.max(axis=1))).set(blank, None),  # type: ignore[arg-type]
+            "status": pl.Series(["given", "predicted", "no_evidence"]).gather(status),
+        }
+        if probabilities:
+            names = (f"p_{text_of(label)}" for label in self.classes_.tolist())
+            columns |= {name: pl.Series(column) for name, column in zip(names, odds.T)}
+        return pl.DataFrame(columns)
+
+    @abstractmethod
+    def _learn(self, progress: Progress | None) -> None:
+        """Fit the weights to ``labelled_``."""
+
+    @abstractmethod
+    def _infer(self) -> np.ndarray:
+        """Return the probabilities of every node of ``graph_``."""
+
+    def _label_all(self) -> None:
+        self.no_evidence_ = without_evidence(self.graph_, self.labelled_.positions)
+        odds = self._infer().astype(np.float64)
+        odds[self.no_evidence_] = np.bincount(self.labelled_.codes)
+        self.probabilities_ = odds / odds.sum(axis=1, keepdims=True)
+
+    def _validation(self, validation: Any) -> Labelled:
+        nodes, labels = unpack_validation(validation, "nodes")
+        codes = known_codes(labels, self.classes_, self.unlabelled)
+        held_out = _labelled(self.graph_, nodes, codes, self.classes_)
+        if (both := np.intersect1d(held_out.positions, self.labelled_.positions)).size:
+            raise InputError(
+                f"The nodes {a_few(self.graph_.ids[both])} are both trained on and in the "
+                "validation set. Keep the two apart."
+            )
+        return held_out
+
+    def _locate(self, nodes: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return np.arange(self.graph_.n_nodes) if nodes is None else self.graph_.locate(nodes)
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "probabilities_")
+
+
+def _labelled(graph: Graph, nodes: Any, codes: np.ndarray, classes: np.ndarray) -> Labelled:
+    """Return each labelled node once, in the graph's order."""
+    positions = graph.locate(nodes)
+    check_lengths(len(positions), codes, "nodes")
+    rows = np.flatnonzero(codes >= 0)
+    distinct, first, inverse = np.unique(positions[rows], return_index=True, return_inverse=True)
+    earlier = rows[first][inverse]
+    if (clash := np.flatnonzero(codes[rows] != codes[earlier])).size:
+        one, other = earlier[clash[0]], rows[clash[0]]
+        raise InputError(
+            f"The node {a_few([graph.ids[positions[one]]])} has two labels: "
+            f"{a_few(classes[codes[[one, other]]])}, at positions {one} and {other}. Keep one."
+        )
+    return Labelled(distinct, codes[rows][first])

@@ -1,0 +1,48 @@
+"""Write files whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nodewave.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
+    """Refuse paths that cannot be written, or that would overwrite an input or each other."""
+    taken = [Path(path).resolve() for path in inputs if path is not None]
+    for given in filter(None, outputs):
+        path = Path(given).resolve()
+        if any(_same_file(path, other) for other in taken):
+            raise InputError(f"{given} is also an input or another output. Choose another name.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{given} is a folder or a device. Give the name of a file.")
+        if not path.parent.is_dir():
+            raise InputError(f"{given}: the folder {path.parent} does not exist. Create it first.")
+        if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+            raise InputError(f"{given} may not be written. Choose another place.")
+        taken.append(path)
+
+
+@contextmanager
+def whole_file(path: PathLike) -> Iterator[Path]:
+    """Yield a draft to write to, which takes the place of ``path`` only if all goes well."""
+    check_outputs([path], [])
+    final = Path(path).resolve()
+    draft = final.with_name(f".nodewave-{secrets.token_hex(6)}.part")
+    try:
+        draft.touch()
+        if final.exists():
+            shutil.copymode(final, draft)
+        yield draft
+        draft.replace(final)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    return one == other or (one.exists() and other.exists() and one.samefile(other))

@@ -1,0 +1,134 @@
+"""The record that every model is given."""
+
+from functools import cached_property
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from scipy import sparse
+
+from nodewave.errors import InputError, a_few
+from nodewave.graph.assemble import Contents, assemble, own_nodes, rows_as_nodes
+from nodewave.notes import Note
+from nodewave.tables.cells import as_text, text_of
+from nodewave.tables.matrices import Matrix, freeze
+from nodewave.tables.networks import read_network
+from nodewave.tables.table import Reading
+
+
+class Graph:
+    """An undirected, weighted graph with its nodes' ids and features. It never changes.
+
+    ``adjacency`` is a square SciPy or NumPy matrix, a data frame of edges, a NetworkX graph or a
+    PyG ``Data``. ``features`` is a matrix with a row a node, or a data frame, which is joined by
+    its id column if it has one. ``ids`` name the rows of a matrix, and are ``0..N-1`` by default.
+    ``options`` are those of `read_graph`.
+    """
+
+    contents: Contents
+
+    def __init__(self, adjacency: Any, features: Any = None, ids: Any = None, **options: Any) -> None:
+        reading = Reading(**options)
+        network = read_network(adjacency, reading, ids)
+        if features is not None:
+            parts = [rows_as_nodes(features, network.edges, reading)]
+        else:
+            # A table beside arrays holds only their labels.
+            has_attributes = hasattr(adjacency, "is_multigraph")
+            parts = own_nodes(network if has_attributes else network._replace(table=None), reading)
+        self.__setstate__(assemble(network.edges, parts, reading))
+
+    @classmethod
+    def of(cls, contents: Contents) -> Self:
+        """Wrap contents that have been checked."""
+        graph = cls.__new__(cls)
+        graph.__setstate__(contents)
+        return graph
+
+    @property
+    def adjacency(self) -> sparse.csr_array:
+        """The symmetric weights, with no loops."""
+        return self.contents.adjacency
+
+    @property
+    def features(self) -> Matrix | None:
+        """The encoded features, (n_nodes, n_features), before any scaling."""
+        return self.contents.features and self.contents.features.matrix
+
+    @property
+    def feature_names(self) -> list[str]:
+        return self.contents.features.names() if self.contents.features else []
+
+    @cached_property
+    def ids(self) -> np.ndarray:
+        return freeze(self.contents.ids.to_numpy())
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What was read, merged, dropped or imputed."""
+        return self.contents.notes
+
+    @property
+    def n_nodes(self) -> int:
+        return self.adjacency.shape[0]
+
+    @property
+    def n_edges(self) -> int:
+        return self.adjacency.nnz // 2
+
+    def locate(self, nodes: Any) -> np.ndarray:
+        """Return the positions of node ids, and refuse an id that the graph lacks."""
+        values = np.atleast_1d(np.asarray(nodes, dtype=None if hasattr(nodes, "dtype") else object))
+        if values.ndim == 2 and values.shape[1] == 1:
+            values = values[:, 0]
+        if values.ndim != 1 or values.dtype == bool:
+            raise InputError(
+                f"Nodes are given as a flat list of ids, not as {values.dtype} of shape "
+                f"{values.shape}. Features go into the Graph; for a mask, use graph.ids[mask]."
+            )
+        if values.dtype.kind in "iu" and self._numbered:
+            positions = np.where(values < self.n_nodes, values, -1).astype(np.int64)
+        else:
+            keys = map(text_of, values.tolist())
+            positions = np.array([self._positions.get(key, -1) for key in keys], dtype=np.int64)
+        if (unknown := positions < 0).any():
+            raise InputError(
+                f"The graph has no node {a_few(values[unknown])} (unknown ids: {unknown.sum():,}). "
+                f"Its ids look like {a_few(self.contents.ids, 3)}. New nodes come in by model.extend."
+            )
+        return positions
+
+    @cached_property
+    def _numbered(self) -> bool:
+        return self.ids.dtype.kind == "i" and np.array_equal(self.ids, np.arange(self.n_nodes))
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return dict(zip(as_text(self.contents.ids).to_list(), range(self.n_nodes)))
+
+    def __repr__(self) -> str:
+        n_features = 0 if self.features is None else self.features.shape[1]
+        return f"Graph({self.n_nodes:,} nodes, {self.n_edges:,} edges, {n_features:,} features)"
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError("A Graph never changes. Build a new one.")
+
+    def __getstate__(self) -> Contents:
+        return self.contents
+
+    def __setstate__(self, contents: Contents) -> None:
+        freeze(contents.adjacency)
+        if contents.features:
+            freeze(contents.features.matrix)
+        self.__dict__["contents"] = contents
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+
+def as_graph(graph: Any) -> Graph:
+    if graph is None:
+        raise InputError("There is no graph. Pass a Graph as the first argument.")
+    return graph if isinstance(graph, Graph) else Graph(graph)

@@ -1,0 +1,64 @@
+"""Decide between the CPU kernels and plain torch, and run the kernels on torch's threads."""
+
+import ctypes
+import os
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nodewave.algorithms.kernels import Kernel, in_threads, spans
+
+SMALL_WORK = 2_000_000  # multiplications that take less time than waking a thread
+_Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+
+def has_kernels(x: Tensor) -> bool:
+    """Say whether the kernels serve ``x``. ``NODEWAVE_BACKEND=torch`` turns them off."""
+    return (
+        x.is_cpu
+        and x.dtype in (torch.float32, torch.float64)
+        and os.environ.get("NODEWAVE_BACKEND") != "torch"
+    )
+
+
+def array(x: Tensor) -> np.ndarray:
+    """Return a contiguous NumPy view of ``x``, for a kernel to read or fill."""
+    return x.detach().contiguous().numpy()
+
+
+def over_rows(kernel: Kernel, n_rows: int, work: int, *arguments: Any) -> None:
+    """Call ``kernel(*arguments, start, stop)`` over all rows, on several threads if worth it."""
+    n_threads = torch.get_num_threads() if work > SMALL_WORK else 1
+    if n_threads == 1:
+        kernel(*arguments, 0, n_rows)
+        return
+    # More spans than threads even out rows of unequal cost.
+    pending = spans(n_rows, n_threads * min(work // SMALL_WORK // 8 + 1, 8))
+    queue, errors = iter(pending), []
+
+    def drain(_: object) -> None:
+        try:
+            for start, stop in queue:
+                kernel(*arguments, start, stop)
+        except BaseException as error:  # ctypes would swallow it, Ctrl-C included
+            errors.append(error)
+
+    if team := _openmp_team():
+        team(_Task(drain), None, n_threads, 0)
+    else:
+        in_threads(drain, n_threads)
+    if errors:
+        raise errors[0]
+
+
+@cache
+def _openmp_team() -> Callable[..., None] | None:
+    """Find the entry to the OpenMP threads that torch has started.
+
+    They spin between torch's calls, so a second pool would have to fight them for the cores.
+    """
+    return getattr(ctypes.CDLL(None), "GOMP_parallel", None) if os.name == "posix" else None

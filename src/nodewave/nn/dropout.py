@@ -1,0 +1,84 @@
+"""Dropout from an explicit seed. On the CPU a hash of (seed, position) stands in for the mask."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nodewave.algorithms.kernels import lean_kernel
+from nodewave.nn.backend import array, has_kernels, over_rows
+
+Rng = np.random.Generator | None  # None means evaluation: nothing is dropped
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    return rng.bit_generator.random_raw() >> 1
+
+
+def dropout(x: Tensor, rate: float, rng: Rng, *, relu: bool = False) -> Tensor:
+    """Zero each entry with probability ``rate`` and scale up the rest, after a ReLU if asked."""
+    if rng is None or rate == 0:
+        return x.relu() if relu else x
+    if has_kernels(x):
+        return _Dropout.apply(x, rate, draw_seed(rng), relu)
+    generator = torch.Generator(x.device).manual_seed(draw_seed(rng))
+    keep = torch.rand(x.shape, generator=generator, device=x.device) >= rate
+    return (x.relu() if relu else x) * keep / (1 - rate)
+
+
+def drop_entries(x: np.ndarray, positions: np.ndarray | None, rate: float, seed: int) -> np.ndarray:
+    """Drop out a flat array whose entries stand at ``positions`` of the mask for ``seed``."""
+    return _masked(x, positions, None, rate, seed)
+
+
+class _Dropout(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, rate: float, seed: int, relu: bool) -> Tensor:
+        flat = array(x).ravel()
+        out = torch.from_numpy(_masked(flat, None, flat if relu else None, rate, seed).reshape(x.shape))
+        ctx.mask = rate, seed
+        ctx.save_for_backward(out if relu else None)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (out,) = ctx.saved_tensors
+        gate = None if out is None else array(out).ravel()
+        masked = _masked(array(grad).ravel(), None, gate, *ctx.mask)
+        return torch.from_numpy(masked.reshape(grad.shape)), None, None, None
+
+
+def _masked(
+    x: np.ndarray, positions: np.ndarray | None, gate: np.ndarray | None, rate: float, seed: int
+) -> np.ndarray:
+    out = np.empty_like(x)
+    settings = int(rate * 2**32), x.dtype.type(1 / (1 - rate)), seed
+    over_rows(_mask_entries, x.size, 4 * x.size, x, positions, gate, *settings, out)
+    return out
+
+
+@lean_kernel
+def _mask_entries(
+    x: np.ndarray,
+    positions: np.ndarray | None,
+    gate: np.ndarray | None,
+    threshold: int,
+    scale: float,
+    seed: int,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Keep the entries whose hash reaches ``threshold`` and whose gate is positive."""
+    u32 = np.uint32  # Numba widens every result, and 32-bit lanes are twice as many
+    for entry in range(np.uint64(start), np.uint64(stop)):
+        bits = u32(entry) if positions is None else u32(positions[entry])
+        bits = u32(u32(bits + u32(seed)) * u32(0x9E3779B1))
+        bits = u32(u32(bits ^ (bits >> u32(16)) ^ u32(seed >> 32)) * u32(0x85EBCA6B))
+        bits = u32(u32(bits ^ (bits >> u32(13))) * u32(0xC2B2AE35))
+        keep = bits >= u32(threshold)
+        if gate is not None:
+            keep &= gate[entry] > 0
+        value = x[entry] * scale
+        out[entry] = value if keep else 0

@@ -1,0 +1,60 @@
+"""The one network for nodes: shared weights over any number of views of a graph."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from nodewave.nn.dropout import Rng, dropout
+from nodewave.nn.gcn_conv import GCNConv
+from nodewave.nn.operator import Operator
+
+View = Sequence[Operator]  # one operator for each layer
+
+
+class Architecture(NamedTuple):
+    """``sizes`` runs from the features to the classes; ``copies`` networks train side by side."""
+
+    sizes: Sequence[int]
+    dropout: float
+    input_dropout: float
+    bias: bool = True
+    copies: int = 1
+
+
+class NodeNetwork(nn.Module):
+    """Stack ``H' = relu(S H A + b)``, with no ReLU on the last layer, once for each view ``S``."""
+
+    def __init__(self, architecture: Architecture, generator: torch.Generator) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.layers = [
+            GCNConv(*sizes, architecture.bias, copies=architecture.copies, generator=generator)
+            for sizes in pairwise(architecture.sizes)
+        ]
+        self.convolutions = nn.ModuleList(self.layers)
+
+    def forward(
+        self, features: Tensor | Operator, views: Sequence[View], rng: Rng = None
+    ) -> list[Tensor]:
+        """Return each view's logits, (n_nodes, copies * n_classes)."""
+        return [outputs[-1] for outputs in self.activations(features, views, rng)]
+
+    def activations(
+        self, features: Tensor | Operator, views: Sequence[View], rng: Rng = None
+    ) -> list[list[Tensor]]:
+        """Return, for each view, the output of every layer before its ReLU."""
+        first, shape = self.layers[0], self.architecture
+        # The views share the dropout of the features, and so the costliest product.
+        if first.widens(features):
+            dropped = dropout(features, shape.input_dropout, rng)  # type: ignore[arg-type]
+            results = [[first(dropped, view[0])] for view in views]
+        else:
+            projected = first.project(features, shape.input_dropout, rng)
+            results = [[first.add_bias(view[0] @ projected)] for view in views]
+        for outputs, view in zip(results, views):
+            for layer, operator in zip(self.layers[1:], view[1:]):
+                outputs.append(layer(dropout(outputs[-1], shape.dropout, rng, relu=True), operator))
+        return results

@@ -1,0 +1,161 @@
+"""The one sparse product."""
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from nodewave.errors import InputError
+from nodewave.nn.backend import array, has_kernels, over_rows
+from nodewave.nn.dropout import Rng, draw_seed, drop_entries, dropout
+from nodewave.nn.sparse_kernel import multiply_rows
+from nodewave.tables.matrices import checked_csr
+
+
+class Operator:
+    """A fixed sparse matrix ``S`` for which ``S @ x`` is differentiable in ``x``.
+
+    ``x`` is (n_columns, ...) and the result (n_rows, ...). The operator follows the device and the
+    precision of ``x``, and keeps a copy for each that it meets.
+    """
+
+    def __init__(self, matrix: Any, *, symmetric: bool = False) -> None:
+        """``symmetric`` promises that ``S = Sᵀ``, which saves keeping the transpose."""
+        self.matrix = checked_csr(matrix, "The operator's matrix")
+        self.shape: tuple[int, int] = self.matrix.shape
+        self._symmetric = symmetric
+        self._positions: np.ndarray | None = None  # of a transpose's entries in its original
+        self._copies: dict[Any, Any] = {}
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        return linear_map(x, self.multiply, lambda grad: self.T.multiply(grad))
+
+    def to(self, device: torch.device | str) -> Self:
+        """Copy the matrix to ``device`` now rather than at its first use there."""
+        if not has_kernels(probe := torch.empty(0, device=device)):
+            self._tensors(probe)
+        return self
+
+    @cached_property
+    def T(self) -> "Operator":
+        return self if self._symmetric else self._transposed
+
+    def multiply(
+        self,
+        x: Tensor,
+        scale: float = 1.0,
+        extra: Tensor | None = None,
+        extra_scale: float = 1.0,
+        *,
+        out: Tensor | None = None,
+        values: Any = None,
+    ) -> Tensor:
+        """Return ``scale * S @ x + extra_scale * extra`` in one pass, outside autograd."""
+        n_rows, n_columns = self.shape
+        if x.shape[0] != n_columns or not x.is_floating_point():
+            raise InputError(
+                f"The operator takes floats with {n_columns} nodes on the first axis, "
+                f"not {x.dtype} of shape {tuple(x.shape)}."
+            )
+        if out is None:
+            out = x.new_empty((n_rows, *x.shape[1:]))
+        if extra is None:
+            extra, extra_scale = out, 0.0
+        width = x.shape[1:].numel()
+        if has_kernels(x):
+            indptr, indices, own = self._arrays(x)
+            over_rows(
+                multiply_rows, n_rows, (indices.size + n_rows) * max(width, 16),
+                indptr, indices, own if values is None else values,
+                array(x).reshape(n_columns, width), float(scale),
+                array(extra).reshape(n_rows, width), float(extra_scale),
+                array(out).reshape(n_rows, width),
+            )  # fmt: skip
+            return out
+        indptr, indices, own = self._tensors(x)
+        with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors beta
+            matrix = torch.sparse_csr_tensor(
+                indptr, indices, own if values is None else values, self.shape, check_invariants=False
+            )
+        product = (matrix @ x.reshape(n_columns, width)).view(out.shape) * scale
+        return out.copy_(product.add_(extra, alpha=extra_scale) if extra_scale else product)
+
+    def dropped_product(self, x: Tensor, rate: float, rng: Rng) -> Tensor:
+        """Return ``dropout(S) @ x``. Only stored values are dropped, as zeros stay zeros."""
+        if rng is None or rate == 0:
+            return self @ x
+        mirror = self._transposed
+        if has_kernels(x):
+            seed = draw_seed(rng)
+            values: Any = drop_entries(self._arrays(x)[2], None, rate, seed)
+            mirrored: Any = drop_entries(mirror._arrays(x)[2], mirror._positions, rate, seed)
+        else:
+            values = dropout(self._tensors(x)[2], rate, rng)
+            order = self.cached("order", x, lambda: torch.tensor(mirror._positions, device=x.device))
+            mirrored = values[order]
+        return linear_map(
+            x,
+            lambda x: self.multiply(x, values=values),
+            lambda grad: mirror.multiply(grad, values=mirrored),
+        )
+
+    def cached(self, name: Any, like: Tensor, make: Callable[[], Any]) -> Any:
+        """Return ``make()``, computed once for each device and precision."""
+        key = name, like.device, like.dtype
+        if key not in self._copies:
+            self._copies[key] = make()
+        return self._copies[key]
+
+    @cached_property
+    def _transposed(self) -> "Operator":
+        matrix = self.matrix
+        numbers = np.arange(matrix.nnz, dtype=matrix.indptr.dtype)
+        mirror = sparse.csr_array((numbers, matrix.indices, matrix.indptr), self.shape).T.tocsr()
+        positions, mirror.data = mirror.data, matrix.data[mirror.data]
+        transposed = Operator(mirror)
+        transposed._positions = positions
+        return transposed
+
+    def _arrays(self, like: Tensor) -> tuple[np.ndarray, ...]:
+        def make() -> tuple[np.ndarray, ...]:
+            parts = self.matrix.indptr, self.matrix.indices, self.matrix.data
+            kinds = np.int64, np.int32, np.float64 if like.dtype == torch.float64 else np.float32
+            # Read-only throughout, so that Numba compiles one version.
+            views = tuple(np.ascontiguousarray(p, dtype=k).view() for p, k in zip(parts, kinds))
+            views[0].flags.writeable = views[1].flags.writeable = False
+            return views[0], views[1], np.require(views[2], requirements="W")
+
+        return self.cached("arrays", like, make)
+
+    def _tensors(self, like: Tensor) -> tuple[Tensor, ...]:
+        def make() -> tuple[Tensor, ...]:
+            parts = self.matrix.indptr, self.matrix.indices, self.matrix.data
+            kinds = torch.int64, torch.int64, like.dtype
+            return tuple(torch.tensor(p, dtype=k, device=like.device) for p, k in zip(parts, kinds))
+
+        return self.cached("tensors", like, make)
+
+
+Map = Callable[[Tensor], Tensor]
+
+
+def linear_map(x: Tensor, forward: Map, adjoint: Map) -> Tensor:
+    """Apply a linear function under autograd, given the function and its transpose."""
+    return _LinearMap.apply(x, forward, adjoint)
+
+
+class _LinearMap(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, forward: Map, adjoint: Map) -> Tensor:
+        ctx.maps = adjoint, forward
+        return forward(x)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        second_order = torch.is_grad_enabled()
+        return linear_map(grad, *ctx.maps) if second_order else ctx.maps[0](grad), None, None

@@ -1,0 +1,19 @@
+"""What was done to the input on the user's behalf, kept as data for every summary."""
+
+from typing import NamedTuple
+
+
+class Note(NamedTuple):
+    """One counted fact: ``kind`` is for programs, ``text`` for people."""
+
+    kind: str
+    count: int  # type: ignore[assignment]
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.text}: {self.count:,}"
+
+
+def note(kind: str, count: int, text: str) -> tuple[Note, ...]:
+    """Return the note, or none if there is nothing to tell."""
+    return (Note(kind, int(count), text),) if count else ()

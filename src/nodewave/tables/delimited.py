@@ -1,0 +1,162 @@
+"""Cut CSV, TSV and whitespace-separated text into cells."""
+
+import csv
+import gzip
+import io
+import re
+from itertools import islice
+from pathlib import Path
+
+import clevercsv
+import polars as pl
+
+from nodewave.errors import InputError
+from nodewave.limits import MAX_COLUMNS, check_limit
+from nodewave.notes import Note, note
+from nodewave.tables.formulas import unguard
+from nodewave.tables.names import HEADER_WORDS, plain
+from nodewave.tables.table import Reading, Table
+
+SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
+# A mark that runs into a word may be an id, such as a hashtag.
+COMMENTS = re.compile(r"(?:[ \t]*(?:[#%](?:[\s#%=*-].*)?|sep=.)?\n)*")
+SAMPLE = 8_000  # characters that show the dialect
+
+
+def read_text(path: Path, encoding: str) -> str:
+    """Return the file's text with plain line ends."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding=encoding) as file:
+            text = str(file.read()).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not {encoding} text. Name its encoding with --encoding (Excel on Windows "
+            "writes cp1252 or utf-16), or save it as UTF-8."
+        ) from error
+    except LookupError as error:
+        raise InputError(f"--encoding {encoding!r} is not a known encoding.") from error
+    if "\0" in text[:SAMPLE]:
+        raise InputError(f"{path} is not {encoding} text. If it is UTF-16, add --encoding utf-16.")
+    return text
+
+
+def read_cells(path: Path, reading: Reading) -> Table:
+    """Return every row below the comment lines as text, with null for an empty cell."""
+    text = read_text(path, reading.encoding)
+    comments = COMMENTS.match(text).group().splitlines()  # type: ignore[union-attr]
+    text = text[sum(map(len, comments)) + len(comments) :]
+    separator = _separator(text, str(path), reading)
+    if comments and _names_columns(comments[-1], text, separator):
+        text = comments.pop().lstrip("#% \t") + "\n" + text
+    if separator == " " and any(gap in text for gap in ("  ", "\t", "\n ")):
+        text = _single_spaces(text)
+    # Quotes that open no cell, as in 5" disk, are ordinary characters.
+    quoted = '"' in text and (text[0] == '"' or '\n"' in text or f'{separator}"' in text)
+    padded = separator != " " and any(space in text for space in " \t\xa0" if space != separator)
+    guarded = "'" in text
+    width = _width(_head(text), separator, quoted, str(path))
+    data = text.encode()
+    del text
+    frame = _parse(data, separator, quoted, width, str(path), len(comments))
+    notes = note("comments", sum(map(bool, comments)), f"comment lines on top of {path.name}")
+    if padded:
+        frame, trimmed = trim(frame, path.name)
+        notes += trimmed
+    elif quoted:
+        frame = frame.select(pl.all().replace("", None))
+    if guarded:
+        frame = frame.select(unguard(pl.all()))
+    first = len(comments) + 1
+    return Table(str(path), frame, False, range(first, first + frame.height), notes)
+
+
+def trim(frame: pl.DataFrame, origin: str) -> tuple[pl.DataFrame, tuple[Note, ...]]:
+    trimmed = frame.select(pl.all().str.strip_chars())
+    count = sum((before != after).sum() for before, after in zip(frame, trimmed))
+    told = note("trimmed", int(count), f"cells of {origin} with outer spaces, trimmed")
+    return trimmed.select(pl.all().replace("", None)), told
+
+
+def _head(text: str) -> str:
+    """Return whole lines from the top: about `SAMPLE` characters, and at least four lines."""
+    end = -1
+    for _ in range(4):
+        end = text.find("\n", end + 1) % (len(text) + 1)
+    return text[: text.find("\n", max(end, SAMPLE)) % (len(text) + 1)]
+
+
+def _separator(text: str, origin: str, reading: Reading) -> str:
+    if not text.strip():
+        raise InputError(f"{origin} has no rows.")
+    if reading.separator is not None:
+        separator = SEPARATORS.get(reading.separator, reading.separator)
+        if len(separator.encode()) != 1 or separator in '"\n':
+            raise InputError(f"--separator takes one character, tab or space, not {separator!r}.")
+        return separator
+    # Quoted text and padding say nothing about the separator, and the far end of a line no more
+    # than its start.
+    sample = re.sub(r'"[^"]*"', "x", _head(text))
+    sample = re.sub(r" *([,;|\t]) *|( ) +", r"\1\2", sample)
+    lines = [line.strip(" ")[: SAMPLE // 4] for line in sample.split("\n") if line.strip()]
+    dialect = clevercsv.Detector().detect("\n".join(lines[:40]), delimiters=list(",;\t| "))
+    if dialect is None:
+        raise InputError(f"{origin}: its separator is unclear. Name it with --separator.")
+    return dialect.delimiter or ","
+
+
+def _names_columns(comment: str, text: str, separator: str) -> bool:
+    """Say whether the last comment is a header, as NumPy and SNAP write it."""
+    lines = comment.lstrip("#% \t"), text[: text.find("\n") % (len(text) + 1)]
+    names, cells = (line.split(separator.strip(" ") or None) for line in lines)
+    known = [bool(HEADER_WORDS.intersection(map(plain, row))) for row in (names[:1], cells)]
+    return len(names) == len(cells) and known == [True, False]
+
+
+def _single_spaces(text: str) -> str:
+    lines = pl.Series([text]).str.replace_all(r"[ \t]+", " ")
+    return lines.str.replace_all(r"(?m)^ | $", "").item()
+
+
+def _rows(text: str, separator: str, quoted: bool, strict: bool = False) -> "csv.Reader":  # type: ignore[name-defined]
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    return csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting, strict=strict)  # type: ignore[arg-type]
+
+
+def _width(head: str, separator: str, quoted: bool, origin: str) -> int:
+    bare = re.sub(r'"[^"]*(?:"|$)', "", head) if quoted else head
+    width = 1 + max(line.count(separator) for line in islice(bare.split("\n"), 30))
+    check_limit(f"Columns in {origin}", width, MAX_COLUMNS, "Give sparse features as an .npz file.")
+    return width
+
+
+def _parse(
+    data: bytes, separator: str, quoted: bool, width: int, origin: str, skipped: int
+) -> pl.DataFrame:
+    schema = {str(number + 1): pl.String for number in range(width)}
+    try:
+        return pl.read_csv(
+            data,
+            has_header=False,
+            separator=separator,
+            quote_char='"' if quoted else None,
+            schema=schema,
+            missing_columns="insert",
+        )
+    except pl.exceptions.PolarsError as error:
+        problem = _first_problem(data.decode(), separator, quoted, width, skipped)
+        raise InputError(f"{origin}, {problem}") from error
+
+
+def _first_problem(text: str, separator: str, quoted: bool, width: int, skipped: int) -> str:
+    advice = 'Put a cell that holds a separator or a quote in quotes, and write its quotes as "".'
+    number = skipped
+    try:
+        for number, row in enumerate(_rows(text, separator, quoted, True), skipped + 1):
+            if len(row) > width:
+                return f"row {number}: {len(row)} cells, where the others have {width}. {advice}"
+            if text.count('"') % 2 and sum(cell.count('"') for cell in row) % 2:
+                return f"row {number}: a stray quote. {advice}"
+    except csv.Error:
+        return f"row {number + 1}: a quote does not close its cell. {advice}"
+    return f"has a stray quote. {advice}"

@@ -1,0 +1,128 @@
+"""Turn one column into numbers. What is learned is plain data, so it is saved without pickle."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from nodewave.errors import InputError
+from nodewave.tables.cells import as_text, check_read, date_format, days, numbers
+from nodewave.tables.kinds import items_of
+from nodewave.tables.matrices import Matrix
+from nodewave.tables.nodes import BAG_TYPE
+from nodewave.tables.table import Table
+
+MOST_WORDS = 50_000
+FEW_ITEMS = 50  # beyond this many, an item that only one node has is dropped: it teaches nothing
+NUMERIC = ("number", "date", "vector", "matrix")
+
+
+class Encoder(NamedTuple):
+    """How the column ``name`` becomes ``width`` numbers."""
+
+    name: str
+    kind: str
+    width: int = 1
+    vocabulary: tuple[str, ...] = ()
+    idf: np.ndarray | None = None
+    date_format: str | None = None
+
+    def feature_names(self) -> list[str]:
+        if self.kind in ("number", "date"):
+            return [self.name]
+        if self.kind in NUMERIC:
+            return [f"{self.name}[{i}]" if self.name else str(i) for i in range(self.width)]
+        return [f"{self.name}{'=' if self.kind == 'category' else ': '}{v}" for v in self.vocabulary]
+
+
+def fit_encoder(table: Table, name: str, kind: str) -> Encoder:
+    cells = table.frame[name]
+    if kind == "date" or "%" in kind:
+        return Encoder(name, "date", date_format=kind if "%" in kind else date_format(table, name))
+    if kind == "number":
+        return Encoder(name, kind)
+    if kind == "vector":
+        return Encoder(name, kind, int(items_of(cells).list.len().max() or 0))  # type: ignore[arg-type]
+    if kind == "text":
+        words = _vectorizer(min_df=2, max_features=MOST_WORDS)
+        try:
+            vocabulary = tuple(words.fit(as_text(cells).drop_nulls()).get_feature_names_out())
+        except ValueError:  # no word occurs twice
+            return Encoder(name, kind, 0)
+        return Encoder(name, kind, len(vocabulary), vocabulary, words.idf_ / words.idf_.mean())
+    counts = _entries(cells, kind)["feature"].value_counts(name="count").sort("feature")
+    if counts.height > min(FEW_ITEMS, max(len(cells) - 1, 1)):
+        counts = counts.filter(pl.col("count") > 1)
+    return Encoder(name, kind, counts.height, tuple(counts["feature"]))
+
+
+def encode(encoder: Encoder, table: Table, name: str, decimal: str | None) -> Matrix:
+    """Return (n_rows, width) numbers: NaN for a missing number, zeros for an unseen item."""
+    cells, advice = table.frame[name], f"Correct it, or add --kind '{name}=category' or --ignore '{name}'."
+    if encoder.kind in ("number", "date"):
+        if encoder.kind == "number":
+            values = numbers(table, name, decimal)
+        elif unread_dates(values := days(cells, encoder.date_format)):
+            values = days(cells, date_format(table, name))
+        check_read(table, name, values, encoder.kind, advice)
+        return values.to_numpy()[:, None]
+    if encoder.kind == "vector":
+        return _vectors(encoder, table, name)
+    if encoder.kind == "text":
+        words = _vectorizer(vocabulary=encoder.vocabulary)
+        words.idf_ = encoder.idf
+        return sparse.csr_array(words.transform(as_text(cells).fill_null("")), dtype=np.float32)
+    return _bags(encoder, _entries(cells, encoder.kind), len(cells))
+
+
+def unread_dates(values: pl.Series) -> bool:
+    """Say whether a later file writes its dates in another way than the first."""
+    return values.null_count() == len(values)
+
+
+def _vectorizer(**settings: Any) -> Any:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    # Chinese and Japanese have no spaces, so each of their characters is a word.
+    words = r"(?u)[\u3040-\u9fff]|[^\W\u3040-\u9fff]{2,}"
+    return TfidfVectorizer(token_pattern=words, strip_accents="unicode", sublinear_tf=True, norm=None, **settings)
+
+
+def _entries(cells: pl.Series, kind: str) -> pl.DataFrame:
+    """Return the ``row``, the ``feature`` and the ``value`` of every item in a column."""
+    if cells.dtype == BAG_TYPE:
+        entries = cells.to_frame("entry").with_row_index("row").explode("entry").unnest("entry")
+    else:
+        items = items_of(cells) if kind == "list" else as_text(cells).str.normalize("NFC")
+        entries = items.to_frame("feature").with_row_index("row").with_columns(value=1.0)
+        entries = entries.explode("feature") if kind == "list" else entries
+    known = entries.drop_nulls().filter(pl.col("feature") != "")
+    return known.group_by("row", "feature", maintain_order=True).agg(pl.col("value").max())
+
+
+def _bags(encoder: Encoder, entries: pl.DataFrame, n_rows: int) -> sparse.csr_array:
+    from sklearn.preprocessing import OneHotEncoder
+
+    if entries.is_empty():
+        return sparse.csr_array((n_rows, encoder.width), dtype=np.float32)
+    # Each distinct item is encoded once.
+    items = entries["feature"].unique(maintain_order=True)
+    one_hot = OneHotEncoder(categories=[list(encoder.vocabulary)], handle_unknown="ignore")
+    known = sparse.csr_array(one_hot.fit_transform(items.to_numpy()[:, None]))
+    columns = entries["feature"].cast(pl.Enum(items)).to_physical().to_numpy().astype(np.int32)
+    places = entries["row"].to_numpy().astype(np.int32), columns
+    bags = sparse.csr_array((entries["value"].to_numpy(), places), shape=(n_rows, len(items)))
+    return (bags @ known).astype(np.float32)
+
+
+def _vectors(encoder: Encoder, table: Table, name: str) -> np.ndarray:
+    items = items_of(table.frame[name])
+    values = items.cast(pl.List(pl.Float64), strict=False)
+    bad = (values.list.drop_nulls().list.len() != encoder.width).fill_null(False)
+    if bad.any():
+        raise InputError(
+            f"{table.place(bad.arg_max() or 0)}: column {name!r} must hold {encoder.width} numbers."
+        )
+    full = values.fill_null([np.nan] * encoder.width).list.to_array(encoder.width)
+    return full.to_numpy()

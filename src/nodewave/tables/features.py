@@ -1,0 +1,205 @@
+"""Join tables and matrices of features into one matrix, with a row for every node."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from nodewave.errors import InputError, a_few
+from nodewave.limits import check_memory
+from nodewave.notes import Note, note
+from nodewave.tables.cells import as_text
+from nodewave.tables.encoders import NUMERIC, Encoder, encode, fit_encoder
+from nodewave.tables.kinds import chosen_kinds, kind_of
+from nodewave.tables.matrices import SPARSE_BELOW, Matrix, join, stored
+from nodewave.tables.nodes import Nodes
+from nodewave.tables.table import Reading
+
+Placed = tuple[Nodes, np.ndarray]  # a source, and the position of each of its nodes
+ID_ENDINGS = ("_id", " id", "-id", "Id", "ID")
+
+
+class Features(NamedTuple):
+    """The encoded, unscaled matrix, with what is needed to encode more rows the same way."""
+
+    matrix: Matrix
+    described: np.ndarray  # the nodes about which anything was given
+    encoders: tuple[Encoder, ...]
+    fills: np.ndarray  # by column, for missing numbers
+
+    def names(self) -> list[str]:
+        return [name for encoder in self.encoders for name in encoder.feature_names()]
+
+    def sources(self) -> np.ndarray:
+        """Return the index of each column's encoder."""
+        return np.repeat(range(len(self.encoders)), [encoder.width for encoder in self.encoders])
+
+
+def build_features(
+    parts: Sequence[Placed], n_nodes: int, reading: Reading
+) -> tuple[Features | None, tuple[Note, ...]]:
+    """Learn an encoder for every usable column, and apply it."""
+    parts = [(_with_numbers(part, reading), rows) for part, rows in parts]
+    chosen = chosen_kinds([part.table for part, _ in parts if part.table], reading)
+    encoders, dropped = [], []
+    for part, _ in parts:
+        for encoder in _fit_encoders(part, chosen, reading):
+            (encoders if encoder.width else dropped).append(encoder)
+    if clash := [name for name, n in Counter(e.name for e in encoders).items() if n > 1]:
+        raise InputError(f"Two files have the feature {a_few(clash)}. Rename or drop it in one.")
+    text = f"columns not used, as ids or with no value in common ({a_few(e.name for e in dropped)})"
+    notes = note("unused_columns", len(dropped), text)
+    if not encoders:
+        return None, notes
+    for kind in dict.fromkeys(encoder.kind for encoder in encoders):
+        same = [encoder for encoder in encoders if encoder.kind == kind]
+        shown = f" ({a_few(encoder.name for encoder in same)})" if kind != "matrix" else ""
+        notes += note(f"{kind}_features", sum(e.width for e in same), f"features from {kind} columns{shown}")
+    features, told = _apply(tuple(encoders), None, parts, n_nodes, reading)
+    return features, notes + told
+
+
+def more_features(
+    known: Features, parts: Sequence[Placed], n_nodes: int, reading: Reading
+) -> tuple[Features, tuple[Note, ...]]:
+    """Encode further nodes as the ``known`` ones were. Columns are matched by name."""
+    parts = [(_with_numbers(part, reading), rows) for part, rows in parts]
+    return _apply(known.encoders, known.fills, parts, n_nodes, reading)
+
+
+def _with_numbers(part: Nodes, reading: Reading) -> Nodes:
+    """Convert all text columns of plain numbers in one call, which wide tables need."""
+    if part.table is None or reading.decimal == "," or reading.kinds:
+        return part
+    frame = part.table.frame
+    floats = frame.select(pl.col(pl.String).cast(pl.Float64, strict=False))
+    whole = {cells.name: cells for cells in floats if cells.null_count() == frame[cells.name].null_count()}
+    converted = pl.DataFrame([whole.get(cells.name, cells) for cells in frame])
+    return part._replace(table=replace(part.table, frame=converted))
+
+
+def _fit_encoders(part: Nodes, chosen: dict[str, str], reading: Reading) -> Iterator[Encoder]:
+    if part.matrix is not None:
+        yield Encoder("", "matrix", part.matrix.shape[1])
+    for cells in part.table.frame if part.table else ():
+        assert part.table
+        if cells.name in chosen:
+            if chosen[cells.name]:
+                yield fit_encoder(part.table, cells.name, chosen[cells.name])
+        elif cells.null_count() == len(cells) or _is_id(cells, part.ids):
+            yield Encoder(cells.name, "id", 0)
+        else:
+            yield fit_encoder(part.table, cells.name, kind_of(part.table, cells.name, reading))
+
+
+def _is_id(cells: pl.Series, ids: pl.Series) -> bool:
+    """Spot a copy of the ids, a row number, or a key from another system."""
+    if cells.name == "" or cells.name.startswith("Unnamed: "):
+        return True
+    if cells.name.endswith(ID_ENDINGS) or cells.name.casefold() in ("id", "index"):
+        return cells.is_unique().all()
+    first = str(cells[0]).removesuffix(".0")
+    return len(ids) > 2 and first == str(ids[0]) and cells[-1] != cells[0] and as_text(cells).equals(as_text(ids))
+
+
+def _apply(
+    encoders: tuple[Encoder, ...],
+    fills: np.ndarray | None,
+    parts: Sequence[Placed],
+    n_nodes: int,
+    reading: Reading,
+) -> tuple[Features, tuple[Note, ...]]:
+    described, blocks, new_fills, n_missing, start = np.zeros(n_nodes, dtype=bool), [], [], 0, 0
+    for block, rows, is_numeric in _blocks(encoders, parts, reading):
+        stop = start + block.shape[1]
+        gaps = np.isnan(stored(block))
+        n_missing += int(gaps.sum())
+        if sparse.issparse(block) or not is_numeric:
+            block = sparse.csr_array(block, copy=True)
+            block.data[gaps] = 0
+            described[rows] |= abs(block).sum(axis=1) > 0
+            fill = np.zeros(block.shape[1])
+        else:
+            described[rows] |= ~gaps.all(axis=1)
+            fill = _medians(block, gaps) if fills is None else fills[start:stop]
+            block = np.where(gaps, fill.astype(block.dtype), block)
+        blocks.append(_spread_rows(block, rows, n_nodes, fill))
+        new_fills.append(fill)
+        start = stop
+    notes = note("imputed", n_missing, "empty feature cells, filled with the column's median")
+    notes += note("featureless", n_nodes - int(described.sum()), "nodes with no features")
+    return Features(join(blocks, 1), described, encoders, np.concatenate(new_fills)), notes
+
+
+def _blocks(
+    encoders: tuple[Encoder, ...], parts: Sequence[Placed], reading: Reading
+) -> Iterator[tuple[Matrix, np.ndarray, bool]]:
+    """Yield the encoded columns with their rows; a run of number columns comes as one block."""
+    homes = {name: (part, rows) for part, rows in parts if part.table for name in part.table.frame.columns}
+    run: list[np.ndarray] = []
+    located = [_locate(encoder, homes, parts) for encoder in encoders]
+    for index, (encoder, (part, rows, name)) in enumerate(zip(encoders, located)):
+        block = part.matrix if part.table is None or name is None else encode(encoder, part.table, name, reading.decimal)
+        _check_block(block, encoder, part)
+        if encoder.kind != "number":
+            yield block, rows, encoder.kind in NUMERIC
+            continue
+        run.append(block[:, 0])
+        after = index + 1
+        if after == len(encoders) or encoders[after].kind != "number" or located[after][0] is not part:
+            yield np.stack(run).T, rows, True
+            run = []
+
+
+def _locate(
+    encoder: Encoder, homes: dict[str, Placed], parts: Sequence[Placed]
+) -> tuple[Nodes, np.ndarray, str | None]:
+    if encoder.kind != "matrix" and encoder.name in homes:
+        return *homes[encoder.name], encoder.name
+    for part, rows in parts:
+        if encoder.kind == "matrix" and part.matrix is not None:
+            return part, rows, None
+        if part.table and not encoder.name.isdigit() and (name := part.table.lookup(encoder.name)):
+            return part, rows, name
+    wanted = f"the column {encoder.name!r}" if encoder.name else f"a matrix of {encoder.width} features"
+    raise InputError(f"The new nodes lack {wanted}, which the model was trained on.")
+
+
+def _check_block(block: Matrix, encoder: Encoder, part: Nodes) -> None:
+    if block.shape[1] != encoder.width:
+        raise InputError(f"{part.origin} has {block.shape[1]} features, and the model {encoder.width}.")
+    if (huge := abs(stored(block)) > 1e30).any():
+        first = np.argwhere(huge)[0][0]
+        row = np.searchsorted(block.indptr, first, "right") - 1 if sparse.issparse(block) else first
+        raise InputError(
+            f"{part.origin}: the feature {encoder.name or 'matrix'!r} of node {part.ids[int(row)]!r} "
+            "is infinite or beyond 1e30. Use a finite number, or leave the cell empty."
+        )
+
+
+def _medians(block: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Return each column's median, from at most about 20,000 evenly spaced rows."""
+    step, medians = len(block) // 20_000 + 1, np.zeros(block.shape[1])
+    sample, gaps = block[::step], gaps[::step]
+    # Most of a column that is mostly zeros needs no sorting.
+    full = np.flatnonzero(2 * (sample == 0).sum(axis=0) <= (~gaps).sum(axis=0))
+    full = full[~gaps[:, full].all(axis=0)]
+    medians[full] = np.nanmedian(sample[:, full], axis=0) if full.size else 0
+    return medians
+
+
+def _spread_rows(block: Matrix, rows: np.ndarray, n_nodes: int, fill: np.ndarray) -> Matrix:
+    """Put the block's rows in their places, and ``fill`` in the others."""
+    if not sparse.issparse(block) and block.shape[1] > 50 and np.count_nonzero(block) < SPARSE_BELOW * block.size:
+        block = sparse.csr_array(block)
+    if np.array_equal(rows, np.arange(n_nodes)):
+        return block
+    order = np.full(n_nodes, len(rows))
+    order[rows] = np.arange(len(rows))
+    if not sparse.issparse(block):
+        check_memory("The feature matrix", 8 * n_nodes * block.shape[1], "Drop columns with --ignore.")
+    return join([block, fill[None].astype(block.dtype)], 0)[order]

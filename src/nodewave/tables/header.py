@@ -1,0 +1,131 @@
+"""Find the header of a table of text cells, and ask where the file does not show it."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from nodewave.errors import InputError, a_few
+from nodewave.notes import note
+from nodewave.tables.cells import MISSING, NUMBER
+from nodewave.tables.names import HEADER_WORDS, plain
+from nodewave.tables.table import Reading, Table
+
+MOST_TITLE_ROWS = 12
+COLUMNS_ASKED = 8  # from each end of a wide table
+
+
+class UnclearHeader(InputError):
+    """The first row could be a header or data. Ids from another file may settle it."""
+
+
+def with_header(cells: Table, reading: Reading, known_ids: pl.Series | None) -> Table:
+    """Drop empty rows and titles, and name the columns."""
+    if cells.frame.width and cells.frame.to_series().has_nulls():
+        cells = cells.take(cells.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
+    if cells.frame.is_empty():
+        raise InputError(f"{cells.origin} has no rows.")
+    words = HEADER_WORDS | reading.names()
+    forced = _forced(cells.origin, reading)
+    start = 0 if forced is False else _title_rows(cells.frame, words)
+    has_header = _is_header(cells.frame[start:], words, known_ids) if forced is None else forced
+    if has_header is None:
+        raise UnclearHeader(
+            f"{cells.place(start)} ({a_few(filter(None, cells.frame.row(start)))}) could be a header "
+            f"or data. Add --header {cells.origin} or --no-header {cells.origin}."
+        )
+    if not has_header:
+        start = _marked_rows(cells.frame)
+    names = cells.frame.row(start) if has_header else cells.frame.columns
+    body = start + has_header
+    assert cells.rows is not None
+    notes = note("title_rows", start, f"title rows of {Path(cells.origin).name}, skipped")
+    table = Table(cells.origin, cells.frame[body:], has_header, cells.rows[body:], cells.notes + notes)
+    return _named(table, list(names))
+
+
+def _forced(origin: str, reading: Reading) -> bool | None:
+    for answer, paths in ((True, reading.header), (False, reading.no_header)):
+        if any(Path(path).resolve() == Path(origin).resolve() for path in paths):
+            return answer
+    return None
+
+
+def _filled(frame: pl.DataFrame) -> list[list[str]]:
+    return [[cell for cell in row if cell] for row in frame.head(2 * MOST_TITLE_ROWS).rows()]
+
+
+def _marked_rows(frame: pl.DataFrame) -> int:
+    """Count the top rows that start with a comment mark and have another width than the data."""
+    rows = _filled(frame)
+    marked = (row[0][0] in "#%" and len(row) != len(rows[-1]) for row in rows)
+    return next(index for index, is_marked in enumerate(marked) if not is_marked)
+
+
+def _title_rows(frame: pl.DataFrame, words: frozenset[str]) -> int:
+    """Count the rows above the best candidate for a header."""
+    rows = _filled(frame)
+    width = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
+    hits = [sum(plain(cell) in words for cell in row) for row in rows[:MOST_TITLE_ROWS]]
+    for index, row in enumerate(rows[:MOST_TITLE_ROWS]):
+        unlike_above = all(len(above) != len(row) for above in rows[:index])
+        if len(row) >= width and (hits[index] > 1 or (hits[index] and unlike_above)):
+            return index
+    full = (i for i, row in enumerate(rows) if len(row) >= min(width, 2) and row[0][0] not in "#%")
+    return index if (index := next(full, 0)) < MOST_TITLE_ROWS else 0
+
+
+def _is_header(frame: pl.DataFrame, words: frozenset[str], ids: pl.Series | None) -> bool | None:
+    """Weigh the signs for the first row; ``None`` where they disagree or there are none."""
+    first, body = frame.row(0), frame[1:]
+    hits = sum(plain(cell) in words for cell in first if cell)
+    counts_up = len(first) > 3 and first == tuple(map(str, range(len(first))))
+    if hits > 1 or counts_up or (first[0] is None and all(first[1:])):
+        return True
+    asked = {i % len(first) for i in range(-COLUMNS_ASKED, COLUMNS_ASKED)}
+    numeric = repeated = unlike = False
+    for index in asked:
+        if (cell := first[index]) is None or cell.casefold() in MISSING:
+            continue
+        column = body.to_series(index).head(1000).drop_nulls()
+        if NUMBER.fullmatch(cell):
+            numeric = True
+            continue
+        # An id from one end of an edge may come again at the other.
+        others = body.columns[:2] if index < 2 else [body.columns[index]]
+        repeated = repeated or any((body[name] == cell).any() for name in others)
+        digits = column.filter(~column.str.to_lowercase().is_in(MISSING)).str.contains(r"\d")
+        unlike |= len(digits) > 0 and digits.all() and not any(map(str.isdigit, cell))
+    listed = ids is not None and first[0] in ids
+    if hits and not (repeated and not unlike) and not listed:
+        return True
+    if (is_data := numeric or repeated or listed) != (unlike or hits > 0):
+        return not is_data
+    if not is_data and ids is not None and body.to_series().is_in(ids.implode()).any():
+        return True
+    return None
+
+
+def _named(table: Table, names: list[str | None]) -> Table:
+    """Name the columns, drop the empty ones at the edges, and drop copies of the header."""
+    frame, seen, renamed = table.frame, Counter[str](), {}
+    last = max(index for index, name in enumerate(names) if name)
+    for index, (cells, name) in enumerate(zip(frame, names)):
+        empty = cells.null_count() == len(cells)
+        if empty and (name is None or (not table.has_header and index > 1)):
+            continue
+        if index > last:
+            raise InputError(
+                f"{table.place(cells.is_not_null().arg_max() or 0)} has more cells than the header. "
+                "Put a cell that holds a separator in quotes, or name every column."
+            )
+        name = name or ""
+        seen[name] += 1
+        renamed[cells.name] = name if seen[name] == 1 else f"{name} ({seen[name]})"
+    if table.has_header and last and names[0] and (frame.to_series() == names[0]).any():
+        again = (frame.to_series() == names[0]) & (frame.to_series(last) == names[last])
+        told = note("repeated_headers", int(again.sum()), "rows that repeat the header, skipped")
+        table = replace(table.take(~again.fill_null(False)), notes=table.notes + told)
+    frame = pl.DataFrame([table.frame[old].alias(new) for old, new in renamed.items()])
+    return replace(table, frame=frame)

@@ -1,0 +1,140 @@
+"""Decide which cells are labels, and refuse targets that are no classes."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nodewave.errors import InputError, a_few
+from nodewave.limits import MAX_CLASSES, check_limit
+from nodewave.notes import Note, note
+from nodewave.tables.cells import NUMBER, UNLABELLED, as_text, is_absent, text_of, whole_numbers
+from nodewave.tables.table import Reading, Table
+
+DOUBTFUL = ("na", "none", "unknown", "unlabelled", "unlabeled", "-")
+MINUS_ONE = ("-1", "-1.0")
+
+
+def label_column(table: Table, name: str, reading: Reading) -> tuple[pl.Series, tuple[Note, ...]]:
+    """Return a file's labels with one spelling for each class, and null where there is none."""
+    cells, place = whole_numbers(table.frame[name]), f"{table.origin}, column {name!r}"
+    if cells.dtype.is_nested():
+        raise InputError(f"{place} holds several labels a row. Give each row one class.")
+    text = as_text(cells)
+    seen = text.drop_nulls().unique(maintain_order=True).to_list()
+    spelling = {label: unicodedata.normalize("NFC", label).strip() for label in seen}
+    blank = _blank(set(spelling.values()), reading.unlabelled, DOUBTFUL, place)
+    spelling = {label: clean for label, clean in spelling.items() if clean not in blank}
+    classes = set(spelling.values())
+    for label, clean in spelling.items():
+        if clean.endswith(".0") and clean[:-2] in classes:
+            spelling[label] = clean[:-2]
+    if reading.label_case != "keep":
+        spelling = _one_case(spelling, reading.label_case == "merge", place)
+    labels = text.replace_strict(spelling, default=None, return_dtype=pl.String)
+    told = note("respelled_labels", int((labels != text).sum()), "labels respelled to match their class")
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        labels = whole_numbers(cells.set(labels.is_null(), None))  # type: ignore[arg-type]
+    return labels, told
+
+
+def class_codes(labels: Any, unlabelled: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sorted classes of labels passed to ``fit``, and their codes, -1 for none."""
+    values = label_array(labels)
+    known = ~unlabelled_mask(values, unlabelled)
+    kept = values[known]
+    if kept.dtype == object:
+        if len({isinstance(label, str) for label in kept}) > 1:
+            raise InputError(f"The labels mix text and numbers: {a_few(set(kept))}. Use one kind.")
+        kept = np.array(kept.tolist())
+    classes, inverse = np.unique(kept, return_inverse=True)
+    check_classes([text_of(label) for label in classes], len(kept), "The labels")
+    codes = np.full(len(values), -1)
+    codes[known] = inverse
+    return classes, codes
+
+
+def label_array(labels: Any) -> np.ndarray:
+    # NumPy would turn a list of text and NaN into the text "nan".
+    values = np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    nested = values.ndim == 1 and values.dtype == object
+    if values.ndim != 1 or (nested and any(isinstance(v, list | tuple | set | np.ndarray) for v in values)):
+        raise InputError(
+            "The labels must be a flat sequence with one class each, not several labels a row "
+            f"or a one-hot matrix (their shape is {values.shape})."
+        )
+    return values
+
+
+def unlabelled_mask(values: np.ndarray, unlabelled: Any) -> np.ndarray:
+    items = values.tolist()
+    text = {label: "" if is_absent(label) else text_of(label) for label in set(items)}
+    blank = _blank({"", *text.values()}, unlabelled, (), "The labels")
+    # NaN is no key that can be found again.
+    return np.array([text.get(label, "") in blank for label in items], dtype=bool)
+
+
+def check_classes(classes: Collection[str], n_labels: int, place: str) -> None:
+    """Refuse no class, one class, a continuous target, and several labels a row."""
+    if len(classes) < 2:
+        found = f"only the class {a_few(classes)}" if classes else "no label"
+        raise InputError(f"{place}: there is {found}. Give examples of at least two classes.")
+    if _is_continuous(classes, n_labels):
+        raise InputError(
+            f"{place}: {len(classes):,} different numbers such as {a_few(classes, 3)} look like a "
+            "continuous target, not classes. Cut them into ranges, or give the classes names."
+        )
+    check_limit(f"{place}, classes", len(classes), MAX_CLASSES, "Is it the right column?")
+    known = set(classes)
+    for label in classes:
+        parts = {part.strip(" '\"") for part in re.split(r"[;,|]", label.strip("[]"))}
+        if len(parts) > 1 and (parts <= known or label.startswith(("['", '["'))):
+            raise InputError(f"{place}: {label!r} holds several labels. Give each row one class.")
+
+
+def _is_continuous(classes: Collection[str], n_labels: int) -> bool:
+    if not all(NUMBER.fullmatch(label) and len(re.findall("[.,]", label)) < 2 for label in classes):
+        return False
+    values = np.array([float(label.replace(",", ".")) for label in classes])
+    mostly_distinct = 2 * len(classes) > n_labels
+    if (values % 1).any():
+        return mostly_distinct or len(classes) > 20
+    return mostly_distinct and len(classes) > 50 and np.ptp(values) > 3 * len(classes)
+
+
+def _blank(labels: set[str], unlabelled: Any, doubtful: Collection[str], place: str) -> set[str]:
+    """Return the labels that stand for no label, and ask about those that may."""
+    blank = {label for label in labels if label.casefold() in UNLABELLED}
+    if unlabelled is not None:
+        marks = unlabelled if isinstance(unlabelled, list | tuple) else [unlabelled]
+        blank |= {text_of(mark) + end for mark in marks for end in ("", ".0")}
+        if "" in marks:
+            return blank
+    rest = labels - blank
+    for label in sorted(rest):
+        if label.casefold() in doubtful or (label in MINUS_ONE and len(rest) > 2):
+            raise InputError(
+                f"{place}: {label!r} could be a class or mean that there is no label. Add "
+                f"--unlabelled={label} (in Python, unlabelled={label if label in MINUS_ONE else repr(label)}), "
+                "or --unlabelled '' (unlabelled='') to keep it as a class."
+            )
+    return blank
+
+
+def _one_case(spelling: dict[str, str], merge: bool, place: str) -> dict[str, str]:
+    cases = defaultdict(list)
+    for clean in dict.fromkeys(spelling.values()):
+        cases[clean.casefold()].append(clean)
+    for forms in cases.values():
+        if len(forms) > 1 and not merge:
+            raise InputError(
+                f"{place}: the labels {a_few(forms)} differ only by case. Add --label-case merge "
+                "if they are one class, or --label-case keep if they are not."
+            )
+    return {label: cases[clean.casefold()][0] for label, clean in spelling.items()}

@@ -1,0 +1,89 @@
+"""Check arrays once, where they enter: the kernels check no bounds."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from nodewave.errors import InputError
+
+Matrix: TypeAlias = Any  # a NumPy array or a SciPy CSR array
+SPARSE_BELOW = 0.25  # the share of stored values up to which the sparse form is the faster
+
+
+def as_numbers(data: Any, what: str) -> np.ndarray:
+    """Return a float array: float32 unless that would lose digits."""
+    if hasattr(data, "detach"):
+        data = data.detach().cpu()
+    try:
+        array = np.asarray(data)
+        if array.dtype.kind not in "biuf":
+            array = array.astype(np.float64, casting="unsafe" if array.dtype == object else "safe")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be an array of real numbers ({error}).") from error
+    return array.astype(np.result_type(array.dtype, np.float32), copy=False)
+
+
+def as_matrix(data: Any, what: str) -> Matrix:
+    """Return a checked two-dimensional matrix of floats, sparse if ``data`` is."""
+    if sparse.issparse(data):
+        return checked_csr(data, what)
+    array = as_numbers(data, what)
+    if array.ndim != 2:
+        raise InputError(f"{what} must have two axes, not the shape {array.shape}.")
+    return array
+
+
+def checked_csr(data: Any, what: str) -> sparse.csr_array:
+    """Return a CSR array of floats whose indices are all in range."""
+    if not sparse.issparse(data):
+        return sparse.csr_array(as_matrix(data, what))
+    try:
+        if hasattr(data, "check_format"):
+            data.check_format(full_check=True)
+        matrix = sparse.csr_array(data)
+    except ValueError as error:
+        raise InputError(f"{what} is not a valid sparse matrix: {error}.") from error
+    matrix.data = as_numbers(matrix.data, what)
+    return matrix
+
+
+def compact(matrix: Matrix) -> Matrix:
+    """Return the matrix in float32, sparse or dense by how full it is."""
+    is_sparse = sparse.issparse(matrix)
+    n_stored = matrix.count_nonzero() if is_sparse else np.count_nonzero(matrix)
+    if n_stored >= SPARSE_BELOW * np.prod(matrix.shape):
+        return np.ascontiguousarray(dense(matrix), dtype=np.float32)
+    matrix = sparse.csr_array(matrix, dtype=np.float32, copy=True)
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def dense(matrix: Matrix) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def stored(matrix: Matrix) -> np.ndarray:
+    """Return the array that holds the matrix's values."""
+    return matrix.data if sparse.issparse(matrix) else matrix
+
+
+def join(blocks: list[Matrix], axis: int) -> Matrix:
+    """Concatenate matrices; the result is sparse if any of them is."""
+    if len(blocks) == 1:
+        return blocks[0]
+    if not any(map(sparse.issparse, blocks)):
+        return np.concatenate(blocks, axis)
+    stack = sparse.hstack if axis else sparse.vstack
+    return stack([sparse.csr_array(block) for block in blocks], format="csr")
+
+
+def freeze(matrix: Matrix) -> Matrix:
+    """Make a matrix that nothing else refers to read-only."""
+    parts = [matrix]
+    if sparse.issparse(matrix):
+        matrix.sum_duplicates()
+        parts = [matrix.data, matrix.indices, matrix.indptr]
+    for part in parts:
+        part.flags.writeable = False
+    return matrix

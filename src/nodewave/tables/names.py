@@ -1,0 +1,30 @@
+"""The usual names of columns, in the form that `plain` gives them."""
+
+import re
+
+ID = ("id", "nodeid", "node", "vertex", "vertexid", "")
+LABEL = ("label", "labels", "class", "target", "y", "classlabel", "nodelabel", "nodelabels")
+WEIGHT = ("weight", "weights", "w", "edgeweight")
+FEATURE = ("feature", "featureid", "word", "term", "token")
+ENDS = (
+    ("source", "target"),
+    ("from", "to"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("source", "destination"),
+    ("sourceid", "targetid"),
+    ("fromid", "toid"),
+    ("fromnodeid", "tonodeid"),
+    ("node1", "node2"),
+    ("id1", "id2"),
+    ("u", "v"),
+)
+# Single letters are as likely to be ids as names.
+HEADER_WORDS = frozenset(
+    name for names in (ID, LABEL, WEIGHT, FEATURE, *ENDS) for name in names if len(name) > 1
+)
+
+
+def plain(name: object) -> str:
+    """Drop case, spaces and punctuation, so that ``Node ID`` meets ``node_id``."""
+    return re.sub(r"[\W_]+", "", str(name).casefold()) or str(name).strip()

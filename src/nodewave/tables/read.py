@@ -1,0 +1,123 @@
+"""Open a file of any tabular kind, or take a data frame, as one `Table`."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nodewave.errors import InputError, a_few
+from nodewave.files import PathLike
+from nodewave.tables.cells import series_of
+from nodewave.tables.delimited import read_cells, trim
+from nodewave.tables.header import with_header
+from nodewave.tables.table import Reading, Table
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def is_frame(source: Any) -> bool:
+    return hasattr(source, "columns") or isinstance(source, pl.LazyFrame)
+
+
+def file_of(path: PathLike) -> Path:
+    """Return the file that a path names: ``book.xlsx#nodes`` is a sheet of ``book.xlsx``."""
+    book = Path(str(path).rpartition("#")[0])
+    return book if book.suffix.lower() in WORKBOOKS else Path(path)
+
+
+def file_kind(source: Any) -> str:
+    """Return the suffix that says what a file holds, or "" for anything but a path."""
+    return Path(file_of(source).name.lower().removesuffix(".gz")).suffix if is_path(source) else ""
+
+
+@contextmanager
+def opening(path: PathLike, *errors: type[Exception]) -> Iterator[None]:
+    """Turn the errors of a missing or damaged file into one that names it."""
+    damaged = ValueError, EOFError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError
+    try:
+        yield
+    except InputError:
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"{path}: there is no such file.") from error
+    except (OSError, *damaged, *errors) as error:
+        reason = (str(error) or type(error).__name__).splitlines()[0]
+        raise InputError(f"{path} cannot be read: {reason}") from error
+
+
+def read_table(
+    source: Any, reading: Reading, role: str, known_ids: pl.Series | None = None
+) -> Table:
+    """Read a path or a frame. ``known_ids`` help to tell a header from data."""
+    if not is_path(source):
+        return Table(f"the {role} table", as_frame(source, role))
+    with opening(source):
+        if file_kind(source) in (".parquet", ".pq"):
+            return Table(str(source), pl.read_parquet(Path(source), glob=False))
+        is_book = file_kind(source) in WORKBOOKS
+        cells = _read_sheet(source) if is_book else read_cells(Path(source), reading)
+    return with_header(cells, reading, known_ids)
+
+
+def as_frame(source: Any, role: str) -> pl.DataFrame:
+    """Convert a pandas, Polars or Arrow frame, or a mapping of columns."""
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return source.lazy().collect()
+    if hasattr(source, "iloc"):
+        return _from_pandas(source)
+    try:
+        if isinstance(source, Mapping):
+            return pl.DataFrame([series_of(cells, str(name)) for name, cells in source.items()])
+        if hasattr(source, "__arrow_c_stream__"):
+            return pl.DataFrame(source)
+    except (TypeError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"The {role} table has no columns of one length: {error}") from error
+    raise InputError(f"The {role} table must be a path or a data frame, not {type(source).__name__}.")
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    """Convert column by column, which needs no PyArrow. An index that says anything comes first."""
+    if frame.ndim == 1:
+        frame = frame.to_frame()
+    columns = [series_of(cells, str(name)) for name, cells in frame.items()]
+    names, index = [column.name for column in columns], frame.index
+    if len(set(names)) < len(names):
+        raise InputError(f"The frame repeats a column name: {a_few(names, 20)}. Rename one.")
+    if index.nlevels > 1 or index.name is not None or not np.array_equal(index, range(len(index))):
+        levels = [series_of(index.get_level_values(i), str(n or "")) for i, n in enumerate(index.names)]
+        columns = [*{c.name: c for c in levels if c.name not in names}.values(), *columns]
+    return pl.DataFrame(columns)
+
+
+def _read_sheet(source: PathLike) -> Table:
+    import fastexcel
+
+    path = file_of(source)
+    chosen = str(source).rpartition("#")[2] if path != Path(source) else None
+    with opening(path, fastexcel.FastExcelError):
+        book = fastexcel.read_excel(path.read_bytes())
+        if chosen is not None and chosen not in book.sheet_names:
+            raise InputError(f"{path} has no sheet {chosen!r}. It has {a_few(book.sheet_names)}.")
+        sheets = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in ([chosen] if chosen else book.sheet_names)
+        }
+    filled = [name for name, frame in sheets.items() if not frame.is_empty()]
+    if not filled:
+        raise InputError(f"{source} has no rows.")
+    if len(filled) > 1:
+        raise InputError(f"{path} has the sheets {a_few(filled)}. Name one: '{path}#{filled[0]}'.")
+    frame = sheets[filled[0]]
+    frame.columns = [str(number + 1) for number in range(frame.width)]
+    frame, notes = trim(frame, path.name)
+    return Table(str(source), frame, False, range(1, frame.height + 1), notes)

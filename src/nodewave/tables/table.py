@@ -1,0 +1,111 @@
+"""One table, with what is needed to point a user at any of its cells."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import polars as pl
+
+from nodewave.errors import InputError, a_few, check_choice
+from nodewave.files import PathLike
+from nodewave.notes import Note
+from nodewave.tables.names import plain
+
+Name = str | int  # of a column; a number counts from 1, or from the end if negative
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read tables where they leave a choice. Each field is a command-line option too."""
+
+    id: Name | None = None
+    target: Name | None = None
+    ends: Sequence[Name] | None = None
+    weight: Name | None = None
+    repeats: str = "max"
+    ignore: Sequence[Name] = ()
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    unlabelled: str | int | None = None
+    label_case: str | None = None
+    encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: str | None = None
+    header: Sequence[PathLike] = ()
+    no_header: Sequence[PathLike] = ()
+
+    def __post_init__(self) -> None:
+        check_choice("repeats", self.repeats, ("max", "sum"))
+        check_choice("label_case", self.label_case, ("merge", "keep", None))
+        check_choice("decimal", self.decimal, (".", ",", None))
+        for name in ("ignore", "header", "no_header"):
+            if isinstance(value := getattr(self, name), str | int) or hasattr(value, "__fspath__"):
+                object.__setattr__(self, name, (value,))
+        if self.ends is not None and (isinstance(self.ends, str) or len(self.ends) != 2):
+            raise InputError(f"ends (--ends A B) must name two columns, not {self.ends!r}.")
+
+    def names(self) -> set[str]:
+        """Return the column names that the options mention."""
+        given = [self.id, self.target, self.weight, *(self.ends or ()), *self.ignore, *self.kinds]
+        return {plain(name) for name in given if name and not plain(name).isdigit()}
+
+
+@dataclass(frozen=True)
+class Table:
+    """A frame with its origin. Without a header, the columns are named "1", "2" and so on."""
+
+    origin: str
+    frame: pl.DataFrame
+    has_header: bool = True
+    rows: Sequence[int] | None = None  # each row's number in the file
+    notes: tuple[Note, ...] = ()
+
+    def place(self, index: int) -> str:
+        return f"{self.origin}, row {self.row(index)}"
+
+    def row(self, index: int) -> int:
+        return int(index + 1 if self.rows is None else self.rows[int(index)])
+
+    def lookup(self, name: Name) -> str | None:
+        """Find a column by its exact name, its name in another case, or its number."""
+        columns = self.frame.columns
+        if str(name) in columns:
+            return str(name)
+        if str(name).removeprefix("-").isdecimal():
+            number = int(name)
+            return columns[number - (number > 0)] if 0 < abs(number) <= len(columns) else None
+        return self.usual([plain(name)], "a name as it is written")
+
+    def column(self, name: Name, option: str) -> str:
+        if (found := self.lookup(name)) is None:
+            raise InputError(f"{self.origin} has no column {name!r} for {option}. {self.choices()}")
+        return found
+
+    def usual(self, names: Collection[str], option: str) -> str | None:
+        """Find the one column that has any of ``names``."""
+        found = [column for column in self.frame.columns if plain(column) in names]
+        if len(found) > 1:
+            raise InputError(
+                f"{self.origin}: the columns {a_few(found)} all fit. Choose one with {option}."
+            )
+        return found[0] if found else None
+
+    def choices(self) -> str:
+        columns = self.frame.columns
+        if not self.has_header:
+            return f"It has no header, so its columns are 1 to {len(columns)} (-1 is the last)."
+        shown = columns if len(columns) <= 20 else [*columns[:8], "…", *columns[-11:]]
+        return f"Its columns are {a_few(shown, 20)}."
+
+    def read_note(self, used: str) -> Note:
+        header = "with a header" if self.has_header else "no header"
+        return Note("read", self.frame.height, f"rows of {self.origin} ({header}; {used})")
+
+    def without(self, *columns: str | None) -> Self:
+        return replace(self, frame=self.frame.drop(c for c in columns if c is not None))
+
+    def take(self, keep: pl.Series) -> Self:
+        """Keep the rows where ``keep`` is true."""
+        if keep.all():
+            return self
+        rows = pl.Series(self.rows if self.rows is not None else range(1, len(keep) + 1))
+        return replace(self, frame=self.frame.filter(keep), rows=rows.filter(keep))  # type: ignore[arg-type]

@@ -1,0 +1,35 @@
+"""Losses for nodes. Logits are (n_nodes, copies * n_classes), and the copies' losses add up."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+LOSSES = ("cross_entropy", "squared_error")
+
+
+def by_class(logits: Tensor, n_classes: int) -> Tensor:
+    """Rearrange to (copies, n_classes, n_nodes): torch's softmax is slow along a short last axis."""
+    return logits.T.contiguous().view(-1, n_classes, logits.shape[0])
+
+
+def targets_by_class(codes: Tensor, weights: Tensor, n_classes: int) -> Tensor:
+    """Return one-hot targets (copies, n_classes, n_nodes), times weights (copies, n_nodes)."""
+    return (codes == torch.arange(n_classes, device=codes.device)[:, None]) * weights[:, None]
+
+
+def supervised_loss(name: str, logits: Tensor, targets: Tensor) -> Tensor:
+    """Return the weighted mean cross-entropy, or the squared error summed over nodes."""
+    scores = by_class(logits, targets.shape[1])
+    if name == "cross_entropy":
+        return -torch.dot(scores.log_softmax(1).view(-1), targets.view(-1))
+    weights = targets.sum(1, keepdim=True)
+    errors = scores.softmax(1) - (targets > 0).to(scores.dtype)
+    return (errors.square() * weights * (weights > 0).sum(2, keepdim=True)).sum()
+
+
+def disagreement(views: Sequence[Tensor], n_classes: int) -> Tensor:
+    """Return ``(1/N) Σ_i ‖Z_i − Q_i‖²``, which sums over the classes."""
+    local, other = (by_class(logits, n_classes).softmax(1) for logits in views)
+    gap = (local - other).view(-1)
+    return torch.dot(gap, gap) / local.shape[2]

@@ -1,0 +1,54 @@
+"""Torch's fused update rules, without ``torch.optim``'s classes, which take 1.5 s to load."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+from torch.optim.sgd import sgd
+
+OPTIMIZERS = ("adam", "adamw", "sgd")
+
+
+class Optimizer:
+    """Update parameters, each with a weight decay of its own."""
+
+    def __init__(
+        self, name: str, decays: Iterable[tuple[Tensor, float]], momentum: float = 0.0
+    ) -> None:
+        self.name, self.momentum = name, momentum
+        self.groups: dict[float, list[Tensor]] = {}
+        for parameter, decay in decays:
+            self.groups.setdefault(decay, []).append(parameter)
+        self.parameters = [parameter for group in self.groups.values() for parameter in group]
+        self.moments = {
+            decay: (
+                [torch.zeros_like(parameter) for parameter in group],
+                [torch.zeros_like(parameter) for parameter in group],
+                [torch.zeros((), device=parameter.device) for parameter in group],
+            )
+            for decay, group in self.groups.items()
+        }
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        """Move every parameter down the gradient of ``loss``."""
+        gradients = iter(torch.autograd.grad(loss, self.parameters))
+        with torch.no_grad():
+            for decay, group in self.groups.items():
+                # The fused rules pair entries by their place in memory.
+                grads = [next(gradients).contiguous() for _ in group]
+                self._update(group, grads, decay, rate)
+
+    def _update(self, group: list[Tensor], grads: list[Tensor], decay: float, rate: float) -> None:
+        means, squares, steps = self.moments[decay]
+        if self.name == "sgd":
+            sgd(
+                group, grads, list(means), lr=rate, weight_decay=decay, momentum=self.momentum,
+                dampening=0.0, nesterov=False, maximize=False, foreach=True,
+            )  # fmt: skip
+        else:
+            adam(
+                group, grads, means, squares, [], steps, lr=rate, weight_decay=decay,
+                decoupled_weight_decay=self.name == "adamw", beta1=0.9, beta2=0.999, eps=1e-8,
+                amsgrad=False, maximize=False, fused=True,
+            )  # fmt: skip
