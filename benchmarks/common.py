@@ -46,7 +46,9 @@ def process(*arguments):
         "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     command = [sys.executable, "-c", measure, sys.executable, *map(str, arguments)]
-    *output, last = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    *output, last = subprocess.run(
+        command, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout.splitlines()
     seconds, kilobytes = map(float, last.split())
     return seconds, kilobytes / 1e6, "\n".join(output)
 
@@ -57,8 +59,14 @@ def percent(scores):
 
 def heading(*cells):
     info = Path("/proc/cpuinfo")
-    names = [line for line in info.read_text().splitlines() if "model name" in line] if info.exists() else []
-    print(f"\n{len(names)} × {names[0].split(': ')[1]}" if names else platform.processor(), end="\n\n")
+    names = (
+        [line for line in info.read_text().splitlines() if "model name" in line]
+        if info.exists()
+        else []
+    )
+    print(
+        f"\n{len(names)} × {names[0].split(': ')[1]}" if names else platform.processor(), end="\n\n"
+    )
     row(*cells)
     row(*["---"] * len(cells))
 

@@ -37,7 +37,11 @@ class Net(torch.nn.Module):
         if layout == "dense":
             self.x = torch.tensor(features.toarray() if sparse.issparse(features) else features)
         else:
-            self.x = csr_tensor(features) if layout == "csr" else csr_tensor(features).to_sparse_coo().coalesce()
+            self.x = (
+                csr_tensor(features)
+                if layout == "csr"
+                else csr_tensor(features).to_sparse_coo().coalesce()
+            )
 
     def dropped(self):
         x = self.x
@@ -53,7 +57,9 @@ class Net(torch.nn.Module):
         projected, outputs = self.first.lin(self.dropped()), []
         for edges in views:
             weights = edges[1] if len(edges) > 1 else None
-            hidden = self.first.propagate(edges[0], x=projected, edge_weight=weights) + self.first.bias
+            hidden = (
+                self.first.propagate(edges[0], x=projected, edge_weight=weights) + self.first.bias
+            )
             outputs.append(self.second(F.dropout(hidden.relu(), 0.5, self.training), *edges))
         return outputs
 

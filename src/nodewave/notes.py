@@ -11,7 +11,7 @@ class Note(NamedTuple):
     text: str
 
     def __str__(self) -> str:
-        return f"{self.text}: {self.count:,}"
+        return f"{self.text}: {self.count:,}" if self.count else self.text
 
 
 def note(kind: str, count: int, text: str) -> tuple[Note, ...]:

@@ -7,7 +7,9 @@ from scipy.sparse.csgraph import connected_components
 from nodewave.graph import Graph
 
 
-def parts_without_labels(adjacency: sparse.csr_array, labelled: np.ndarray) -> tuple[int, np.ndarray]:
+def parts_without_labels(
+    adjacency: sparse.csr_array, labelled: np.ndarray
+) -> tuple[int, np.ndarray]:
     """Return how many connected parts have no labelled node, and a mask of their nodes."""
     # On a symmetric matrix the strong components are the same, and need no transpose.
     n_parts, part = connected_components(adjacency, connection="strong")
@@ -23,7 +25,9 @@ def without_evidence(graph: Graph, labelled: np.ndarray) -> np.ndarray:
     return bare & parts_without_labels(graph.adjacency, labelled)[1] if bare.any() else bare
 
 
-def agreement(adjacency: sparse.csr_array, labelled: np.ndarray, codes: np.ndarray) -> tuple[int, int]:
+def agreement(
+    adjacency: sparse.csr_array, labelled: np.ndarray, codes: np.ndarray
+) -> tuple[int, int]:
     """Count the edges between labelled nodes, and those whose ends have one class."""
     links = sparse.coo_array(adjacency[labelled][:, labelled])
     return links.nnz // 2, int((codes[links.row] == codes[links.col]).sum()) // 2

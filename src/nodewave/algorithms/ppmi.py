@@ -52,7 +52,9 @@ def ppmi(
 def _information(counts: Counts, shift: float, most: int) -> sparse.csr_array:
     scale, first, rows = counts.totals.sum() / shift, 0, []
     for block in counts.blocks:
-        kept = _strongest(block.indptr, block.indices, block.data, counts.totals, first, scale, most)
+        kept = _strongest(
+            block.indptr, block.indices, block.data, counts.totals, first, scale, most
+        )
         rows.append(sparse.csr_array(kept, shape=block.shape))
         first += block.shape[0]
     capped = sparse.vstack(rows, format="csr")

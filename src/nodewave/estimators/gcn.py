@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -72,13 +73,22 @@ class GCN(NodeEstimator):
         check_choice("scaling", self.scaling, SCALINGS)
         plan, objective, features = self._plan(), self._objective(), self.graph_.features
         is_usable = features is not None and features.shape[1] > len(self.unused_columns_)
-        self.scaler_ = fit_scaler(features, self.scaling, self.unused_columns_) if is_usable else None
-        self.architecture_ = self._architecture(features.shape[1] if is_usable else self.graph_.n_nodes)  # type: ignore[union-attr]
+        self.scaler_ = (
+            fit_scaler(features, self.scaling, self.unused_columns_) if is_usable else None
+        )
+        self.architecture_ = self._architecture(
+            features.shape[1] if is_usable else self.graph_.n_nodes
+        )  # type: ignore[union-attr]
         generator = torch.Generator().manual_seed(self.seed_)
         self.network_ = NodeNetwork(self.architecture_, generator).to(find_device(self.device))
         optimizer = self._optimizer()
         task = NodeTask(
-            self.network_, self._features(), self._views(), objective, self.labelled_, self.validation_
+            self.network_,
+            self._features(),
+            self._views(),
+            objective,
+            self.labelled_,
+            self.validation_,
         )
         self.history_, self.best_epoch_ = train(task, optimizer, plan, self.seed_, progress)
 
@@ -104,7 +114,7 @@ class GCN(NodeEstimator):
         input_dropout = self.dropout if self.input_dropout is None else self.input_dropout
         check_number("dropout", self.dropout, below=1)
         check_number("input_dropout", input_dropout, below=1)
-        n_weights = sum(n_in * n_out for n_in, n_out in zip(sizes, sizes[1:]))
+        n_weights = sum(n_in * n_out for n_in, n_out in pairwise(sizes))
         n_bytes = 16 * n_weights + 24 * self.graph_.n_nodes * sum(sizes[1:])
         check_memory("Training", n_bytes, "Use narrower hidden layers (hidden=, --hidden).")
         return Architecture(sizes, self.dropout, input_dropout, self.bias)
@@ -123,5 +133,7 @@ class GCN(NodeEstimator):
         check_choice("The number of entries of weight_decay", len(decays), [len(layers)])
         for decay in decays:
             check_number("weight_decay", decay)
-        pairs = [(part, decay) for layer, decay in zip(layers, decays) for part in layer.parameters()]
+        pairs = [
+            (part, decay) for layer, decay in zip(layers, decays) for part in layer.parameters()
+        ]
         return Optimizer(self.optimizer, pairs)

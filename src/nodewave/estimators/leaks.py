@@ -37,7 +37,9 @@ def copied_columns(
 def matching_columns(rows: Matrix, codes: np.ndarray) -> np.ndarray:
     """Mark columns with one value for each class, alone or as a one-hot set, beyond chance."""
     found = np.zeros(rows.shape[1], dtype=bool)
-    _, first, codes, sizes = np.unique(codes, return_index=True, return_inverse=True, return_counts=True)
+    _, first, codes, sizes = np.unique(
+        codes, return_index=True, return_inverse=True, return_counts=True
+    )
     # Each label after the first of its class is a test that a copy must pass.
     evidence = entr(sizes / max(sizes.sum(), 1)).sum() * (sizes.sum() - sizes.size)
     if evidence < np.log(rows.shape[1] / ODDS):

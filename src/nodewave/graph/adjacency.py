@@ -13,10 +13,14 @@ def merge_edges(
     keep = sources != targets
     notes = note("self_loops", keep.size - np.count_nonzero(keep), "self loops, dropped")
     if weights is not None:
-        notes += note("zero_weights", np.count_nonzero(keep & (weights == 0)), "edges of weight 0, dropped")
+        notes += note(
+            "zero_weights", np.count_nonzero(keep & (weights == 0)), "edges of weight 0, dropped"
+        )
         keep &= weights != 0
         weights = None if (weights == 1).all() else weights[keep].astype(np.float64)
-    keys = (np.minimum(sources, targets).astype(np.int64) << 32 | np.maximum(sources, targets))[keep]
+    keys = (np.minimum(sources, targets).astype(np.int64) << 32 | np.maximum(sources, targets))[
+        keep
+    ]
     if weights is None:
         keys.sort()
     else:
@@ -24,7 +28,9 @@ def merge_edges(
         keys, weights = keys[order], weights[order]
     first = np.flatnonzero(np.diff(keys, prepend=-1))
     how = "adding their weights" if repeats == "sum" else "keeping the largest weight"
-    notes += note("repeated_edges", keys.size - first.size, f"repeated or reversed edges, merged {how}")
+    notes += note(
+        "repeated_edges", keys.size - first.size, f"repeated or reversed edges, merged {how}"
+    )
     if weights is not None:
         merged = (np.add if repeats == "sum" else np.maximum).reduceat(weights, first)
     else:

@@ -63,7 +63,11 @@ def grow(old: Contents, edges: Edges, parts: Sequence[Nodes], reading: Reading) 
     n_old = len(old.ids)
     ids, (_, *positions, moved) = number_ids([old.ids, *(part.ids for part in parts), edges.ids])
     for part, rows in zip(parts, positions):
-        if (known := rows < n_old).any() and (part.table or part.matrix is not None) and old.features:
+        if (
+            (known := rows < n_old).any()
+            and (part.table or part.matrix is not None)
+            and old.features
+        ):
             raise InputError(
                 f"{part.origin}: the id {part.ids[int(known.argmax())]!r} is in the graph already "
                 f"(such ids: {known.sum():,}). List only new nodes, each under an id of its own."
@@ -71,7 +75,9 @@ def grow(old: Contents, edges: Edges, parts: Sequence[Nodes], reading: Reading) 
     listed = n_old + max(((rows >= n_old).sum() for rows in positions), default=0)
     if parts and len(edges.ids):
         check_overlap(ids[: int(listed)], edges.ids, ("the graph with its new nodes", edges.origin))
-    added, notes = merge_edges(moved[edges.sources], moved[edges.targets], edges.weights, len(ids), reading.repeats)
+    added, notes = merge_edges(
+        moved[edges.sources], moved[edges.targets], edges.weights, len(ids), reading.repeats
+    )
     adjacency = old.adjacency.copy()
     adjacency.resize(added.shape)
     adjacency = adjacency + added if reading.repeats == "sum" else adjacency.maximum(added)
@@ -81,7 +87,11 @@ def grow(old: Contents, edges: Edges, parts: Sequence[Nodes], reading: Reading) 
         notes += note("unmatched_ids", len(ids) - listed, f"ids found only in {edges.origin}, kept")
     if old.features is None:
         return Contents(ids, adjacency, None, notes)
-    placed = [(part, rows - n_old) for part, rows in zip(parts, positions) if rows.min(initial=n_old) >= n_old]
+    placed = [
+        (part, rows - n_old)
+        for part, rows in zip(parts, positions)
+        if rows.min(initial=n_old) >= n_old
+    ]
     more, encoded = more_features(old.features, placed, len(ids) - n_old, reading)
     features = old.features._replace(
         matrix=join([old.features.matrix, more.matrix], 0),
@@ -109,17 +119,30 @@ def rows_as_nodes(features: Any, edges: Edges, reading: Reading) -> Nodes:
         part = nodes_of_matrix(features, None, "The features")
         return _by_row(part, len(part.ids), edges) if edges.complete else part
     table = read_table(features, reading, "feature")
-    if not edges.complete or reading.id is not None or table.usual(names.ID[:-1], "id=") is not None:
+    if (
+        not edges.complete
+        or reading.id is not None
+        or table.usual(names.ID[:-1], "id=") is not None
+    ):
         return nodes_of_table(table, reading)
     first = table.frame.to_series() if table.frame.width else pl.Series()
-    if len(first) > 2 and not first.dtype.is_nested() and first.is_unique().all() and not first.has_nulls():
+    if (
+        len(first) > 2
+        and not first.dtype.is_nested()
+        and first.is_unique().all()
+        and not first.has_nulls()
+    ):
         is_index = hasattr(features, "iloc") and table.frame.width > features.shape[1]
-        if (is_index or first.dtype == pl.String) and (positions_in(edges.ids, id_column(table, first.name)) >= 0).all():
+        if (is_index or first.dtype == pl.String) and (
+            positions_in(edges.ids, id_column(table, first.name)) >= 0
+        ).all():
             return nodes_of_table(table, Reading(id=1))
     return _by_row(Nodes(table.origin, edges.ids, table), table.frame.height, edges)
 
 
 def _by_row(part: Nodes, n_rows: int, edges: Edges) -> Nodes:
     if n_rows != len(edges.ids):
-        raise InputError(f"The features have {n_rows:,} rows, and the graph {len(edges.ids):,} nodes.")
+        raise InputError(
+            f"The features have {n_rows:,} rows, and the graph {len(edges.ids):,} nodes."
+        )
     return part._replace(ids=edges.ids)

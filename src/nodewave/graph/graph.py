@@ -26,7 +26,9 @@ class Graph:
 
     contents: Contents
 
-    def __init__(self, adjacency: Any, features: Any = None, ids: Any = None, **options: Any) -> None:
+    def __init__(
+        self, adjacency: Any, features: Any = None, ids: Any = None, **options: Any
+    ) -> None:
         reading = Reading(**options)
         network = read_network(adjacency, reading, ids)
         if features is not None:

@@ -12,17 +12,17 @@ from nodewave.nn.backend import array, has_kernels, over_rows
 Rng = np.random.Generator | None  # None means evaluation: nothing is dropped
 
 
-def draw_seed(rng: np.random.Generator) -> int:
-    return rng.bit_generator.random_raw() >> 1
+def draw_seed(rng: Rng) -> int | None:
+    return None if rng is None else rng.bit_generator.random_raw() >> 1
 
 
-def dropout(x: Tensor, rate: float, rng: Rng, *, relu: bool = False) -> Tensor:
+def dropout(x: Tensor, rate: float, seed: int | None, *, relu: bool = False) -> Tensor:
     """Zero each entry with probability ``rate`` and scale up the rest, after a ReLU if asked."""
-    if rng is None or rate == 0:
+    if seed is None or rate == 0:
         return x.relu() if relu else x
     if has_kernels(x):
-        return _Dropout.apply(x, rate, draw_seed(rng), relu)
-    generator = torch.Generator(x.device).manual_seed(draw_seed(rng))
+        return _Dropout.apply(x, rate, seed, relu)
+    generator = torch.Generator(x.device).manual_seed(seed)
     keep = torch.rand(x.shape, generator=generator, device=x.device) >= rate
     return (x.relu() if relu else x) * keep / (1 - rate)
 
@@ -36,7 +36,9 @@ class _Dropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float, seed: int, relu: bool) -> Tensor:
         flat = array(x).ravel()
-        out = torch.from_numpy(_masked(flat, None, flat if relu else None, rate, seed).reshape(x.shape))
+        out = torch.from_numpy(
+            _masked(flat, None, flat if relu else None, rate, seed).reshape(x.shape)
+        )
         ctx.mask = rate, seed
         ctx.save_for_backward(out if relu else None)
         return out

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from nodewave.nn.dropout import Rng, dropout
+from nodewave.nn.dropout import dropout
 from nodewave.nn.operator import Operator
 
 
@@ -40,11 +40,11 @@ class GCNConv(nn.Module):
         """Say whether the sparse product is cheaper before the weights than after them."""
         return isinstance(x, Tensor) and x.shape[-1] < self.weight.shape[1]
 
-    def project(self, x: Tensor | Operator, rate: float = 0.0, rng: Rng = None) -> Tensor:
+    def project(self, x: Tensor | Operator, rate: float = 0.0, seed: int | None = None) -> Tensor:
         """Return ``dropout(X) W``."""
         if isinstance(x, Operator):
-            return x.dropped_product(self.weight, rate, rng)
-        x, n_in = dropout(x, rate, rng), self.weight.shape[0]
+            return x.dropped_product(self.weight, rate, seed)
+        x, n_in = dropout(x, rate, seed), self.weight.shape[0]
         if self.copies == 1 or x.shape[-1] == n_in:
             return x @ self.weight
         inputs = x.reshape(-1, self.copies, n_in).transpose(0, 1)

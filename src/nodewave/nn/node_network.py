@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from nodewave.nn.dropout import Rng, dropout
+from nodewave.nn.dropout import Rng, draw_seed, dropout
 from nodewave.nn.gcn_conv import GCNConv
 from nodewave.nn.operator import Operator
 
@@ -47,14 +47,17 @@ class NodeNetwork(nn.Module):
     ) -> list[list[Tensor]]:
         """Return, for each view, the output of every layer before its ReLU."""
         first, shape = self.layers[0], self.architecture
-        # The views share the dropout of the features, and so the costliest product.
+        # The views share their dropout masks. The loss between them then sees only how the graphs
+        # differ, and the costliest product is needed once.
         if first.widens(features):
-            dropped = dropout(features, shape.input_dropout, rng)  # type: ignore[arg-type]
+            dropped = dropout(features, shape.input_dropout, draw_seed(rng))  # type: ignore[arg-type]
             results = [[first(dropped, view[0])] for view in views]
         else:
-            projected = first.project(features, shape.input_dropout, rng)
+            projected = first.project(features, shape.input_dropout, draw_seed(rng))
             results = [[first.add_bias(view[0] @ projected)] for view in views]
-        for outputs, view in zip(results, views):
-            for layer, operator in zip(self.layers[1:], view[1:]):
-                outputs.append(layer(dropout(outputs[-1], shape.dropout, rng, relu=True), operator))
+        for depth, layer in enumerate(self.layers[1:], 1):
+            seed = draw_seed(rng)
+            for outputs, view in zip(results, views):
+                hidden = dropout(outputs[-1], shape.dropout, seed, relu=True)
+                outputs.append(layer(hidden, view[depth]))
         return results

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from nodewave.errors import InputError
 from nodewave.nn.backend import array, has_kernels, over_rows
-from nodewave.nn.dropout import Rng, draw_seed, drop_entries, dropout
+from nodewave.nn.dropout import drop_entries, dropout
 from nodewave.nn.sparse_kernel import multiply_rows
 from nodewave.tables.matrices import checked_csr
 
@@ -80,23 +80,28 @@ class Operator:
         indptr, indices, own = self._tensors(x)
         with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors beta
             matrix = torch.sparse_csr_tensor(
-                indptr, indices, own if values is None else values, self.shape, check_invariants=False
+                indptr,
+                indices,
+                own if values is None else values,
+                self.shape,
+                check_invariants=False,
             )
         product = (matrix @ x.reshape(n_columns, width)).view(out.shape) * scale
         return out.copy_(product.add_(extra, alpha=extra_scale) if extra_scale else product)
 
-    def dropped_product(self, x: Tensor, rate: float, rng: Rng) -> Tensor:
+    def dropped_product(self, x: Tensor, rate: float, seed: int | None) -> Tensor:
         """Return ``dropout(S) @ x``. Only stored values are dropped, as zeros stay zeros."""
-        if rng is None or rate == 0:
+        if seed is None or rate == 0:
             return self @ x
         mirror = self._transposed
         if has_kernels(x):
-            seed = draw_seed(rng)
             values: Any = drop_entries(self._arrays(x)[2], None, rate, seed)
             mirrored: Any = drop_entries(mirror._arrays(x)[2], mirror._positions, rate, seed)
         else:
-            values = dropout(self._tensors(x)[2], rate, rng)
-            order = self.cached("order", x, lambda: torch.tensor(mirror._positions, device=x.device))
+            values = dropout(self._tensors(x)[2], rate, seed)
+            order = self.cached(
+                "order", x, lambda: torch.tensor(mirror._positions, device=x.device)
+            )
             mirrored = values[order]
         return linear_map(
             x,

@@ -32,7 +32,9 @@ def read_arrays(path: PathLike) -> dict[str, Any]:
         if "format" in arrays:
             return {ONLY: sparse.load_npz(path)}
         for name in [key.removesuffix("_indptr") for key in arrays if key.endswith("_indptr")]:
-            *parts, shape = (arrays.pop(f"{name}_{p}") for p in ("data", "indices", "indptr", "shape"))
+            *parts, shape = (
+                arrays.pop(f"{name}_{p}") for p in ("data", "indices", "indptr", "shape")
+            )
             arrays[name] = sparse.csr_array(tuple(parts), shape=tuple(shape))
     return {ONLY: arrays.popitem()[1]} if len(arrays) == 1 else arrays
 

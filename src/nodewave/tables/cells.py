@@ -43,10 +43,14 @@ def series_of(values: Iterable[Any], name: str = "") -> pl.Series:
             return series
     except (TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
         pass
-    items = [None if is_absent(item) else getattr(item, "tolist", lambda i=item: i)() for item in items]
+    items = [
+        None if is_absent(item) else getattr(item, "tolist", lambda i=item: i)() for item in items
+    ]
     kinds = {type(item) for item in items} - {type(None)}
     if kinds <= {list, tuple, set}:
-        return pl.Series(name, [item and [*map(text_of, item)] for item in items], pl.List(pl.String))
+        return pl.Series(
+            name, [item and [*map(text_of, item)] for item in items], pl.List(pl.String)
+        )
     if kinds == {bool} or (kinds <= {int, float} and all(abs(item or 0) < 2**53 for item in items)):
         return pl.Series(name, items, strict=False)
     return pl.Series(name, [None if item is None else text_of(item) for item in items], pl.String)
@@ -64,14 +68,18 @@ def whole_numbers(cells: pl.Series) -> pl.Series:
     if not cells.dtype.is_float():
         return cells
     cells = cells.fill_nan(None)
-    return cells.cast(pl.Int64) if ((cells == cells.round()) & (cells.abs() <= 2**53)).all() else cells
+    return (
+        cells.cast(pl.Int64) if ((cells == cells.round()) & (cells.abs() <= 2**53)).all() else cells
+    )
 
 
 def as_text(cells: pl.Series) -> pl.Series:
     """Return `text_of` every cell."""
     cells = whole_numbers(cells)
     if cells.dtype.is_float() or cells.dtype.is_nested() or cells.dtype in (pl.Boolean, pl.Binary):
-        return pl.Series(cells.name, [None if c is None else text_of(c) for c in cells.to_list()], pl.String)
+        return pl.Series(
+            cells.name, [None if c is None else text_of(c) for c in cells.to_list()], pl.String
+        )
     return cells.cast(pl.String)
 
 

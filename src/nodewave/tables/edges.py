@@ -123,7 +123,7 @@ def _checked(edges: Edges, table: Table | None = None) -> Edges:
     """Refuse weights that cannot serve as the odds of a random step."""
     if edges.weights is None:
         return edges
-    bad = np.flatnonzero(~((edges.weights >= 0) & (edges.weights < 1e100)))
+    bad = np.flatnonzero(~((edges.weights >= 0) & (edges.weights < np.float64(1e100))))
     if bad.size:
         first = bad[0]
         ends = (edges.ids[int(end[first])] for end in (edges.sources, edges.targets))

@@ -33,7 +33,9 @@ class Encoder(NamedTuple):
             return [self.name]
         if self.kind in NUMERIC:
             return [f"{self.name}[{i}]" if self.name else str(i) for i in range(self.width)]
-        return [f"{self.name}{'=' if self.kind == 'category' else ': '}{v}" for v in self.vocabulary]
+        return [
+            f"{self.name}{'=' if self.kind == 'category' else ': '}{v}" for v in self.vocabulary
+        ]
 
 
 def fit_encoder(table: Table, name: str, kind: str) -> Encoder:
@@ -59,7 +61,10 @@ def fit_encoder(table: Table, name: str, kind: str) -> Encoder:
 
 def encode(encoder: Encoder, table: Table, name: str, decimal: str | None) -> Matrix:
     """Return (n_rows, width) numbers: NaN for a missing number, zeros for an unseen item."""
-    cells, advice = table.frame[name], f"Correct it, or add --kind '{name}=category' or --ignore '{name}'."
+    cells, advice = (
+        table.frame[name],
+        f"Correct it, or add --kind '{name}=category' or --ignore '{name}'.",
+    )
     if encoder.kind in ("number", "date"):
         if encoder.kind == "number":
             values = numbers(table, name, decimal)
@@ -86,7 +91,9 @@ def _vectorizer(**settings: Any) -> Any:
 
     # Chinese and Japanese have no spaces, so each of their characters is a word.
     words = r"(?u)[\u3040-\u9fff]|[^\W\u3040-\u9fff]{2,}"
-    return TfidfVectorizer(token_pattern=words, strip_accents="unicode", sublinear_tf=True, norm=None, **settings)
+    return TfidfVectorizer(
+        token_pattern=words, strip_accents="unicode", sublinear_tf=True, norm=None, **settings
+    )
 
 
 def _entries(cells: pl.Series, kind: str) -> pl.DataFrame:

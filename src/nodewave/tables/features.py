@@ -58,7 +58,9 @@ def build_features(
     for kind in dict.fromkeys(encoder.kind for encoder in encoders):
         same = [encoder for encoder in encoders if encoder.kind == kind]
         shown = f" ({a_few(encoder.name for encoder in same)})" if kind != "matrix" else ""
-        notes += note(f"{kind}_features", sum(e.width for e in same), f"features from {kind} columns{shown}")
+        notes += note(
+            f"{kind}_features", sum(e.width for e in same), f"features from {kind} columns{shown}"
+        )
     features, told = _apply(tuple(encoders), None, parts, n_nodes, reading)
     return features, notes + told
 
@@ -77,7 +79,11 @@ def _with_numbers(part: Nodes, reading: Reading) -> Nodes:
         return part
     frame = part.table.frame
     floats = frame.select(pl.col(pl.String).cast(pl.Float64, strict=False))
-    whole = {cells.name: cells for cells in floats if cells.null_count() == frame[cells.name].null_count()}
+    whole = {
+        cells.name: cells
+        for cells in floats
+        if cells.null_count() == frame[cells.name].null_count()
+    }
     converted = pl.DataFrame([whole.get(cells.name, cells) for cells in frame])
     return part._replace(table=replace(part.table, frame=converted))
 
@@ -103,7 +109,12 @@ def _is_id(cells: pl.Series, ids: pl.Series) -> bool:
     if cells.name.endswith(ID_ENDINGS) or cells.name.casefold() in ("id", "index"):
         return cells.is_unique().all()
     first = str(cells[0]).removesuffix(".0")
-    return len(ids) > 2 and first == str(ids[0]) and cells[-1] != cells[0] and as_text(cells).equals(as_text(ids))
+    return (
+        len(ids) > 2
+        and first == str(ids[0])
+        and cells[-1] != cells[0]
+        and as_text(cells).equals(as_text(ids))
+    )
 
 
 def _apply(
@@ -139,18 +150,31 @@ def _blocks(
     encoders: tuple[Encoder, ...], parts: Sequence[Placed], reading: Reading
 ) -> Iterator[tuple[Matrix, np.ndarray, bool]]:
     """Yield the encoded columns with their rows; a run of number columns comes as one block."""
-    homes = {name: (part, rows) for part, rows in parts if part.table for name in part.table.frame.columns}
+    homes = {
+        name: (part, rows)
+        for part, rows in parts
+        if part.table
+        for name in part.table.frame.columns
+    }
     run: list[np.ndarray] = []
     located = [_locate(encoder, homes, parts) for encoder in encoders]
     for index, (encoder, (part, rows, name)) in enumerate(zip(encoders, located)):
-        block = part.matrix if part.table is None or name is None else encode(encoder, part.table, name, reading.decimal)
+        block = (
+            part.matrix
+            if part.table is None or name is None
+            else encode(encoder, part.table, name, reading.decimal)
+        )
         _check_block(block, encoder, part)
         if encoder.kind != "number":
             yield block, rows, encoder.kind in NUMERIC
             continue
         run.append(block[:, 0])
         after = index + 1
-        if after == len(encoders) or encoders[after].kind != "number" or located[after][0] is not part:
+        if (
+            after == len(encoders)
+            or encoders[after].kind != "number"
+            or located[after][0] is not part
+        ):
             yield np.stack(run).T, rows, True
             run = []
 
@@ -165,13 +189,17 @@ def _locate(
             return part, rows, None
         if part.table and not encoder.name.isdigit() and (name := part.table.lookup(encoder.name)):
             return part, rows, name
-    wanted = f"the column {encoder.name!r}" if encoder.name else f"a matrix of {encoder.width} features"
+    wanted = (
+        f"the column {encoder.name!r}" if encoder.name else f"a matrix of {encoder.width} features"
+    )
     raise InputError(f"The new nodes lack {wanted}, which the model was trained on.")
 
 
 def _check_block(block: Matrix, encoder: Encoder, part: Nodes) -> None:
     if block.shape[1] != encoder.width:
-        raise InputError(f"{part.origin} has {block.shape[1]} features, and the model {encoder.width}.")
+        raise InputError(
+            f"{part.origin} has {block.shape[1]} features, and the model {encoder.width}."
+        )
     if (huge := abs(stored(block)) > 1e30).any():
         first = np.argwhere(huge)[0][0]
         row = np.searchsorted(block.indptr, first, "right") - 1 if sparse.issparse(block) else first
@@ -194,12 +222,18 @@ def _medians(block: np.ndarray, gaps: np.ndarray) -> np.ndarray:
 
 def _spread_rows(block: Matrix, rows: np.ndarray, n_nodes: int, fill: np.ndarray) -> Matrix:
     """Put the block's rows in their places, and ``fill`` in the others."""
-    if not sparse.issparse(block) and block.shape[1] > 50 and np.count_nonzero(block) < SPARSE_BELOW * block.size:
+    if (
+        not sparse.issparse(block)
+        and block.shape[1] > 50
+        and np.count_nonzero(block) < SPARSE_BELOW * block.size
+    ):
         block = sparse.csr_array(block)
     if np.array_equal(rows, np.arange(n_nodes)):
         return block
     order = np.full(n_nodes, len(rows))
     order[rows] = np.arange(len(rows))
     if not sparse.issparse(block):
-        check_memory("The feature matrix", 8 * n_nodes * block.shape[1], "Drop columns with --ignore.")
+        check_memory(
+            "The feature matrix", 8 * n_nodes * block.shape[1], "Drop columns with --ignore."
+        )
     return join([block, fill[None].astype(block.dtype)], 0)[order]

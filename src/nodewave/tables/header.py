@@ -23,7 +23,9 @@ class UnclearHeader(InputError):
 def with_header(cells: Table, reading: Reading, known_ids: pl.Series | None) -> Table:
     """Drop empty rows and titles, and name the columns."""
     if cells.frame.width and cells.frame.to_series().has_nulls():
-        cells = cells.take(cells.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
+        cells = cells.take(
+            cells.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        )
     if cells.frame.is_empty():
         raise InputError(f"{cells.origin} has no rows.")
     words = HEADER_WORDS | reading.names()
@@ -41,7 +43,9 @@ def with_header(cells: Table, reading: Reading, known_ids: pl.Series | None) -> 
     body = start + has_header
     assert cells.rows is not None
     notes = note("title_rows", start, f"title rows of {Path(cells.origin).name}, skipped")
-    table = Table(cells.origin, cells.frame[body:], has_header, cells.rows[body:], cells.notes + notes)
+    table = Table(
+        cells.origin, cells.frame[body:], has_header, cells.rows[body:], cells.notes + notes
+    )
     return _named(table, list(names))
 
 

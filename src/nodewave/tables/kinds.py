@@ -53,7 +53,9 @@ def items_of(cells: pl.Series) -> pl.Series:
     """Return each cell as a list of text, from ``[a, b]``, ``a;b``, ``a|b`` or a typed list."""
     if cells.dtype in (pl.List, pl.Array):
         lists = cells.arr.to_list() if cells.dtype == pl.Array else cells
-        return lists.cast(pl.List(pl.String)).list.eval(pl.element().str.replace(r"^(\d+)\.0$", "${1}"))
+        return lists.cast(pl.List(pl.String)).list.eval(
+            pl.element().str.replace(r"^(\d+)\.0$", "${1}")
+        )
     text = present(as_text(cells))
     spaced = text.str.contains(r"^\[[^,;|]*\]$").all()  # as NumPy prints arrays
     items = text.str.strip_chars("[]{}").str.extract_all(r"\S+" if spaced else r"[^,;|]+")
@@ -67,7 +69,9 @@ def _is_list(filled: pl.Series) -> bool:
     if filled.str.contains(r"^\[[^\]]*\]$").all():
         return True
     # "1,5" and "1,234,567" are numbers, and "Paris, France" is text.
-    several = filled.str.contains(r"[;|]|,\S") & ~filled.str.contains(r"^\W*\d[\d.]*(,\d+|(,\d{3})+)\.?\d*\W*$")
+    several = filled.str.contains(r"[;|]|,\S") & ~filled.str.contains(
+        r"^\W*\d[\d.]*(,\d+|(,\d{3})+)\.?\d*\W*$"
+    )
     short_items = ~filled.str.contains(r"[^,;|\s]+( [^,;|\s]+){3}")
     return several.sum() >= 0.05 * len(filled) and short_items.sum() >= MOSTLY * len(filled)
 

@@ -36,7 +36,9 @@ def label_column(table: Table, name: str, reading: Reading) -> tuple[pl.Series, 
     if reading.label_case != "keep":
         spelling = _one_case(spelling, reading.label_case == "merge", place)
     labels = text.replace_strict(spelling, default=None, return_dtype=pl.String)
-    told = note("respelled_labels", int((labels != text).sum()), "labels respelled to match their class")
+    told = note(
+        "respelled_labels", int((labels != text).sum()), "labels respelled to match their class"
+    )
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         labels = whole_numbers(cells.set(labels.is_null(), None))  # type: ignore[arg-type]
     return labels, told
@@ -64,7 +66,9 @@ def label_array(labels: Any) -> np.ndarray:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     nested = values.ndim == 1 and values.dtype == object
-    if values.ndim != 1 or (nested and any(isinstance(v, list | tuple | set | np.ndarray) for v in values)):
+    if values.ndim != 1 or (
+        nested and any(isinstance(v, list | tuple | set | np.ndarray) for v in values)
+    ):
         raise InputError(
             "The labels must be a flat sequence with one class each, not several labels a row "
             f"or a one-hot matrix (their shape is {values.shape})."

@@ -51,7 +51,9 @@ def read_network(
         return Network(edges_of_matrix(source.to_numpy(), source.index, "The adjacency frame"))
     if is_path(source) or is_frame(source) or isinstance(source, Mapping):
         listed = None if ids is None else given_ids(ids, len(ids))
-        return Network(edges_of_table(read_table(source, reading, "edge", known_ids), reading, listed))
+        return Network(
+            edges_of_table(read_table(source, reading, "edge", known_ids), reading, listed)
+        )
     return Network(edges_of_matrix(source, ids, "The adjacency"))
 
 
@@ -70,7 +72,11 @@ def _of_arrays(arrays: dict[str, Any], reading: Reading, origin: str, ids: Any) 
         frame = pl.DataFrame({str(i + 1): np.asarray(column) for i, column in enumerate(ends)})
         if "edge_weight" in arrays:
             frame = frame.with_columns(weight=np.ravel(arrays["edge_weight"]))
-        sizes = [len(ids)] if ids is not None else [a.shape[0] for a in (features, *columns.values()) if a is not None]
+        sizes = (
+            [len(ids)]
+            if ids is not None
+            else [a.shape[0] for a in (features, *columns.values()) if a is not None]
+        )
         n_nodes = arrays.get("num_nodes") or (sizes[0] if sizes else None)
         listed = None if n_nodes is None else given_ids(None, int(n_nodes))
         edges = edges_of_table(Table(origin, frame, "edge_weight" in arrays), reading, listed)
@@ -84,7 +90,9 @@ def _of_arrays(arrays: dict[str, Any], reading: Reading, origin: str, ids: Any) 
 
 def _rows_named(edges: Edges, n_nodes: int, ids: Any) -> pl.Series:
     if len(edges.ids) > n_nodes:
-        raise InputError(f"{edges.origin}: an edge ends at {edges.ids[n_nodes]}, of {n_nodes} nodes.")
+        raise InputError(
+            f"{edges.origin}: an edge ends at {edges.ids[n_nodes]}, of {n_nodes} nodes."
+        )
     return given_ids(ids, n_nodes)
 
 
@@ -102,14 +110,19 @@ def _from_torch(tensor: Any) -> Any:
     if "sparse" not in str(tensor.layout):
         return tensor.numpy()
     entries = tensor.to_sparse().coalesce()
-    return sparse.coo_array((entries.values().numpy(), tuple(entries.indices().numpy())), tensor.shape)
+    return sparse.coo_array(
+        (entries.values().numpy(), tuple(entries.indices().numpy())), tensor.shape
+    )
 
 
 def _of_networkx(graph: Any, reading: Reading, origin: str) -> Network:
     name = (lambda node: node) if all(type(node) is int for node in graph) else text_of
     ids = given_ids([name(node) for node in graph], len(graph))
     links = list(graph.edges(data=True))
-    ends = [series_of([name(link[i]) for link in links], end).cast(ids.dtype) for i, end in enumerate(names.ENDS[0])]
+    ends = [
+        series_of([name(link[i]) for link in links], end).cast(ids.dtype)
+        for i, end in enumerate(names.ENDS[0])
+    ]
     details = _attributes([link[2] for link in links], ("id", *names.ENDS[0]), {"weight": 1.0})
     edges = edges_of_table(Table(origin, pl.DataFrame(ends + details)), reading, ids)
     details = _attributes([data for _, data in graph.nodes(data=True)], ("id", *DRAWING), {})

@@ -54,7 +54,9 @@ def nodes_of_table(table: Table, reading: Reading, *, target: str | None = None)
         if rest.frame.width:
             filled = pl.all().fill_null(strategy="backward").over(pl.lit(ids))
             rest = replace(rest, frame=rest.frame.select(filled)).take(first)
-        notes += note("repeated_rows", len(ids) - int(first.sum()), "rows that repeat a node, merged")
+        notes += note(
+            "repeated_rows", len(ids) - int(first.sum()), "rows that repeat a node, merged"
+        )
         ids = ids.filter(first)
     return Nodes(table.origin, ids, rest if rest.frame.width else None, None, labels, target, notes)
 
@@ -78,10 +80,8 @@ def find_id(table: Table, reading: Reading, target: str | None = None) -> str:
     return like_ids[0] if like_ids and table.frame[like_ids[0]].is_unique().all() else columns[0]
 
 
-def find_target(table: Table, reading: Reading) -> str | None:
-    """Return the column of labels: the one chosen, one with a usual name, or the only choice."""
-    if reading.target is not None:
-        return table.column(reading.target, "--target")
+def usual_target(table: Table, reading: Reading) -> str | None:
+    """Return the column of labels: one with a usual name, or the only choice."""
     if (found := table.usual(names.LABEL, "--target")) is not None:
         return found
     frame = table.frame
@@ -89,7 +89,9 @@ def find_target(table: Table, reading: Reading) -> str | None:
         return table.without(find_id(table, reading)).frame.columns[0]
     if not table.has_header and frame.width > 2:
         # Numbers and then one column of words, as in the classic citation data.
-        values = frame.head(100).select(pl.nth(range(1, frame.width)).cast(pl.Float64, strict=False))
+        values = frame.head(100).select(
+            pl.nth(range(1, frame.width)).cast(pl.Float64, strict=False)
+        )
         wordy = [cells.null_count() == len(cells) for cells in values]
         if wordy[-1] and sum(wordy) == 1:
             return frame.columns[-1]
@@ -100,7 +102,9 @@ def read_features(source: Any, reading: Reading, known_ids: pl.Series | None) ->
     """Read a table, ``id,feature[,value]`` rows, a JSON object of lists, or a file of arrays."""
     if file_kind(source) in ARRAY_FILES:
         arrays = read_arrays(source)
-        return nodes_of_matrix(one_of(arrays, FEATURE_ARRAYS, source), arrays.get("ids"), str(source))
+        return nodes_of_matrix(
+            one_of(arrays, FEATURE_ARRAYS, source), arrays.get("ids"), str(source)
+        )
     if file_kind(source) == ".json":
         return _nodes_of_json(Path(source), reading)
     if not is_path(source) and not is_frame(source) and not isinstance(source, dict):
@@ -118,12 +122,18 @@ def read_features(source: Any, reading: Reading, known_ids: pl.Series | None) ->
 
 def nodes_of_matrix(data: Any, ids: Any, origin: str) -> Nodes:
     matrix = as_matrix(data if np.ndim(data) != 1 else np.reshape(data, (-1, 1)), origin)
-    return Nodes(origin, given_ids(ids, matrix.shape[0]), matrix=matrix if matrix.shape[1] else None)
+    return Nodes(
+        origin, given_ids(ids, matrix.shape[0]), matrix=matrix if matrix.shape[1] else None
+    )
 
 
 def _nodes_of_entries(table: Table, id_name: str, reading: Reading) -> Nodes:
     feature, *value = table.without(id_name).frame.columns
-    values = numbers(table, value[0], reading.decimal) if value else pl.repeat(1.0, table.frame.height, eager=True)
+    values = (
+        numbers(table, value[0], reading.decimal)
+        if value
+        else pl.repeat(1.0, table.frame.height, eager=True)
+    )
     if value:
         check_read(table, value[0], values, "number", "Sparse features are id, feature, value.")
     entries = pl.DataFrame(
@@ -147,7 +157,9 @@ def _nodes_of_json(path: Path, reading: Reading) -> Nodes:
 
 def _check_repeats(table: Table, ids: pl.Series, cells: pl.Series, what: str) -> None:
     rows = pl.DataFrame({"id": ids, "cell": cells}).with_row_index().drop_nulls()
-    clash = rows.unique(["id", "cell"], keep="first", maintain_order=True).filter(pl.len().over("id") > 1)
+    clash = rows.unique(["id", "cell"], keep="first", maintain_order=True).filter(
+        pl.len().over("id") > 1
+    )
     if clash.height:
         (one, node, a), (other, _, b) = clash.filter(pl.col("id") == clash["id"][0]).head(2).rows()
         raise InputError(

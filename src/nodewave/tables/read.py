@@ -82,7 +82,9 @@ def as_frame(source: Any, role: str) -> pl.DataFrame:
             return pl.DataFrame(source)
     except (TypeError, pl.exceptions.PolarsError) as error:
         raise InputError(f"The {role} table has no columns of one length: {error}") from error
-    raise InputError(f"The {role} table must be a path or a data frame, not {type(source).__name__}.")
+    raise InputError(
+        f"The {role} table must be a path or a data frame, not {type(source).__name__}."
+    )
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
@@ -94,7 +96,9 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
     if len(set(names)) < len(names):
         raise InputError(f"The frame repeats a column name: {a_few(names, 20)}. Rename one.")
     if index.nlevels > 1 or index.name is not None or not np.array_equal(index, range(len(index))):
-        levels = [series_of(index.get_level_values(i), str(n or "")) for i, n in enumerate(index.names)]
+        levels = [
+            series_of(index.get_level_values(i), str(n or "")) for i, n in enumerate(index.names)
+        ]
         columns = [*{c.name: c for c in levels if c.name not in names}.values(), *columns]
     return pl.DataFrame(columns)
 

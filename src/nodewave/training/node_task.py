@@ -113,4 +113,6 @@ class NodeTask:
         if folds is not None:
             weights = weights * (folds != np.arange(self.network.architecture.copies)[:, None])
         shares = torch.tensor(weights / weights.sum(axis=1, keepdims=True), dtype=torch.float32)
-        return targets_by_class(torch.tensor(labelled.codes), shares, self.n_classes).to(self.device)
+        return targets_by_class(torch.tensor(labelled.codes), shares, self.n_classes).to(
+            self.device
+        )

@@ -1,0 +1,3 @@
+from nodewave.cli import main
+
+main()

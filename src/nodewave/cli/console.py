@@ -1,0 +1,64 @@
+"""Progress and summaries on stderr; data on stdout."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import rich.console
+import rich.progress
+
+from nodewave.cli.wording import summary_lines
+from nodewave.files import check_outputs
+from nodewave.io.output import as_csv, check_format, write_table
+from nodewave.io.summary import Summary, as_records
+from nodewave.tables.read import file_of
+
+
+class Console:
+    def __init__(self, quiet: bool, as_json: bool) -> None:
+        self.quiet, self.as_json = quiet, as_json
+
+    def say(self, line: str = "") -> None:
+        """Print users' text as it is, but for the characters that would steer a terminal."""
+        if not self.quiet:
+            print(
+                re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], line),
+                file=sys.stderr,
+            )
+
+    @contextmanager
+    def progress(self, title: str) -> Iterator[Callable[[float], None]]:
+        terminal = rich.console.Console(stderr=True)
+        hidden = self.quiet or not terminal.is_terminal
+        with rich.progress.Progress(console=terminal, transient=True, disable=hidden) as bar:
+            task = bar.add_task(title, total=1)
+            yield lambda share: bar.update(task, completed=share)
+
+    def summary(self, summary: Summary) -> None:
+        for line in summary_lines(summary):
+            self.say(line)
+        if self.as_json:
+            print(json.dumps(summary))
+
+    def check_paths(self, out: Path | None, others: list[Path | None], inputs: list[Any]) -> None:
+        """Refuse bad outputs before any work is done."""
+        check_format(out)
+        check_outputs([out, *others], [file_of(path) for path in inputs if path is not None])
+
+    def write(self, table: pl.DataFrame, out: Path | None, summary: Summary) -> None:
+        """Write predictions to ``out``, or else to stdout unless the summary goes there."""
+        if out is not None:
+            notes = write_table(table, out)
+            summary["out"] = str(out)
+        elif self.as_json:
+            notes, summary["predictions"] = (), table.to_dicts()
+        else:
+            text, notes = as_csv(table)
+            sys.stdout.buffer.write(text)
+            sys.stdout.flush()
+        summary["notes"] += as_records(notes)

@@ -1,0 +1,1 @@
+"""Graphs, labels and signals in; predictions out."""

@@ -1,0 +1,141 @@
+"""Read a graph with its labels from users' tables and graph files."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nodewave.errors import InputError, a_few
+from nodewave.graph import Graph
+from nodewave.graph.assemble import assemble, own_nodes
+from nodewave.notes import Note, note
+from nodewave.tables.cells import as_text
+from nodewave.tables.header import UnclearHeader
+from nodewave.tables.ids import positions_in
+from nodewave.tables.labels import check_classes
+from nodewave.tables.networks import Network, read_network
+from nodewave.tables.nodes import Nodes, nodes_of_table, read_features, usual_target
+from nodewave.tables.read import read_table
+from nodewave.tables.table import Reading, Table
+
+
+class LabelledGraph(NamedTuple):
+    """A graph, the ids of its labelled nodes, and their labels."""
+
+    graph: Graph
+    nodes: np.ndarray
+    labels: np.ndarray
+
+
+def read_graph(
+    edges: Any = None,
+    nodes: Any = None,
+    labels: Any = None,
+    features: Any = None,
+    **options: Any,
+) -> LabelledGraph:
+    """Join edges, a node table, a table of labels and features, all by id.
+
+    Each is a path or a data frame; ``edges`` may be anything that `Graph` takes. The labels are
+    the column ``target`` of ``labels``, or else of ``nodes`` or the graph file, and are never a
+    feature. ``options`` are the fields of `Reading`, such as ``id``, ``target`` and ``ignore``.
+    """
+    reading = Reading(**options)
+    if all(source is None for source in (edges, nodes, labels, features)):
+        raise InputError("There is nothing to read. Give an edge list, a node table, or both.")
+    try:
+        network = read_network(edges, reading)
+    except UnclearHeader:
+        if nodes is None and labels is None:
+            raise
+        listing = read_table(labels if nodes is None else nodes, reading, "node")
+        network = read_network(edges, reading, known_ids=as_text(listing.frame.to_series()))
+    known = as_text(network.edges.ids) if len(network.edges.ids) else None
+    node_table, label_table = (
+        None if source is None else read_table(source, reading, role, known)
+        for source, role in ((nodes, "node"), (labels, "label"))
+    )
+    parts, labelled = _split_labels(network, node_table, label_table, reading)
+    if features is not None:
+        parts.append(read_features(features, reading, known))
+    contents = assemble(network.edges, parts, reading)
+    if labelled is None or labelled.labels is None:
+        tables = filter(None, (node_table, network.table))
+        hints = (Note("no_target", 0, _which_target(table)) for table in tables)
+        graph = Graph.of(contents._replace(notes=(*contents.notes, *hints)))
+        return LabelledGraph(graph, graph.ids[:0], np.empty(0))
+    given = labelled.labels.is_not_null()
+    values = labelled.labels.filter(given)
+    if len(values):
+        place = f"{labelled.origin}, column {labelled.target!r}"
+        check_classes(as_text(values).unique(maintain_order=True).to_list(), len(values), place)
+    graph = Graph.of(contents)
+    rows = positions_in(contents.ids, labelled.ids.filter(given))
+    return LabelledGraph(graph, graph.ids[rows], values.to_numpy(writable=True))
+
+
+def _split_labels(
+    network: Network, node_table: Table | None, label_table: Table | None, reading: Reading
+) -> tuple[list[Nodes], Nodes | None]:
+    """Return all sources of nodes, and the one among them that has the labels."""
+    tables = [table for table in (label_table, node_table, network.table) if table is not None]
+    home, target = _find_labels(tables, reading, label_table is not None)
+    parts, labelled = [], None
+    for table in tables[::-1]:
+        own, is_networks = target if table is home else None, table is network.table
+        if table is not home and table.has_header and home and home.has_header and target:
+            table = _without_target(table, target)
+        if is_networks:
+            found = own_nodes(network._replace(table=table, features=None), reading, own)[0]
+        else:
+            found = nodes_of_table(table, reading, target=own)
+        if table is label_table and found.table:
+            unused = found.table.frame.columns
+            told = note(
+                "unused_columns",
+                len(unused),
+                f"columns of {table.origin} not used ({a_few(unused)})",
+            )
+            found = found._replace(table=None, notes=found.notes + told)
+        parts.append(found)
+        labelled = found if own is not None else labelled
+    return parts + own_nodes(network._replace(table=None), reading), labelled
+
+
+def _find_labels(
+    tables: Sequence[Table], reading: Reading, labels_apart: bool
+) -> tuple[Table | None, str | None]:
+    if not tables and reading.target is not None:
+        raise InputError(
+            f"No table can hold the target {reading.target!r}. Add --nodes or --labels."
+        )
+    candidates = tables[:1] if labels_apart else tables
+    for table in candidates:
+        if reading.target is not None:
+            target = table.lookup(reading.target)
+        elif (target := usual_target(table, reading)) and _are_names(table.frame[target]):
+            target = None
+        if target is not None:
+            return table, target
+    if reading.target is not None:
+        candidates[0].column(reading.target, "--target")
+    if labels_apart:
+        raise InputError(_which_target(tables[0]))
+    return None, None
+
+
+def _which_target(table: Table) -> str:
+    return (
+        f"{table.origin}: which column holds the labels? {table.choices()} Name it with --target."
+    )
+
+
+def _are_names(cells: pl.Series) -> bool:
+    """Graph files and Gephi's tables keep each node's display name under ``label``."""
+    return len(cells) > 20 and not cells.has_nulls() and cells.n_unique() > 0.9 * len(cells)
+
+
+def _without_target(table: Table, target: str) -> Table:
+    name = table.lookup(target) if not target.isdigit() else None
+    return table if name == table.frame.columns[0] else table.without(name)

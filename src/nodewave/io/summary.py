@@ -1,0 +1,40 @@
+"""The facts about a graph and its labels that every summary gives."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from nodewave.algorithms.evidence import agreement, parts_without_labels
+from nodewave.graph import Graph
+from nodewave.notes import Note
+from nodewave.tables.cells import text_of
+
+Summary = dict[str, Any]  # plain data, ready for JSON
+
+
+def describe_graph(graph: Graph, nodes: np.ndarray, labels: np.ndarray) -> Summary:
+    """Count what was read, what no label can reach, and how often labelled neighbours agree."""
+    positions = graph.locate(nodes)
+    classes, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    n_parts, unreached = parts_without_labels(graph.adjacency, positions)
+    n_pairs, n_agree = agreement(graph.adjacency, positions, codes)
+    n_labels = len(positions)
+    return {
+        "nodes": graph.n_nodes,
+        "edges": graph.n_edges,
+        "features": 0 if graph.features is None else graph.features.shape[1],
+        "isolated_nodes": int((np.diff(graph.adjacency.indptr) == 0).sum()),
+        "labelled": n_labels,
+        "classes": dict(zip(map(text_of, classes.tolist()), sizes.tolist())),
+        "parts_without_label": n_parts,
+        "nodes_without_path_to_label": int(unreached.sum()),
+        "labelled_neighbour_pairs": n_pairs,
+        "neighbour_agreement": n_agree / n_pairs if n_pairs else None,
+        "chance_agreement": float(sizes @ (sizes - 1) / max(n_labels * (n_labels - 1), 1)),
+        "notes": as_records(graph.notes),
+    }
+
+
+def as_records(notes: Iterable[Note]) -> list[dict[str, Any]]:
+    return [told._asdict() for told in notes]
