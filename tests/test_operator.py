@@ -62,14 +62,14 @@ def test_sparse_dropout_uses_one_mask_forward_and_backward(device):
 @pytest.mark.parametrize("relu", [False, True])
 def test_dropout_gradient_matches_finite_differences(device, relu):
     x = torch.linspace(-1, 1, 40, dtype=torch.float64, device=device).view(8, 5).requires_grad_()
-    assert torch.autograd.gradcheck(
-        lambda x: dropout(x, 0.4, 1, relu=relu), x
-    )
+    assert torch.autograd.gradcheck(lambda x: dropout(x, 0.4, 1, relu=relu), x)
 
 
 def test_dropout_masks_are_independent_across_places_and_calls():
     rng = np.random.default_rng(0)
-    masks = np.array([dropout(torch.ones(64), 0.25, draw_seed(rng)).numpy() > 0 for _ in range(4000)])
+    masks = np.array(
+        [dropout(torch.ones(64), 0.25, draw_seed(rng)).numpy() > 0 for _ in range(4000)]
+    )
     np.testing.assert_allclose(masks.mean(axis=0), 0.75, atol=0.03)
     np.testing.assert_allclose(np.corrcoef(masks.T), np.eye(64), atol=0.08)
 

@@ -1,6 +1,6 @@
 """What was done to the input on the user's behalf, kept as data for every summary."""
 
-from typing import NamedTuple
+from typing import NamedTuple, SupportsInt
 
 
 class Note(NamedTuple):
@@ -14,6 +14,6 @@ class Note(NamedTuple):
         return f"{self.text}: {self.count:,}" if self.count else self.text
 
 
-def note(kind: str, count: int, text: str) -> tuple[Note, ...]:
+def note(kind: str, count: SupportsInt, text: str) -> tuple[Note, ...]:
     """Return the note, or none if there is nothing to tell."""
     return (Note(kind, int(count), text),) if count else ()

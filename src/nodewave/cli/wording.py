@@ -37,7 +37,8 @@ def _graph_lines(facts: Summary) -> Iterator[str]:
     if facts["labelled_neighbour_pairs"]:
         yield (
             f"        labelled neighbours agree in {facts['neighbour_agreement']:.0%} of "
-            f"{facts['labelled_neighbour_pairs']:,} pairs (by chance, {facts['chance_agreement']:.0%})"
+            f"{facts['labelled_neighbour_pairs']:,} pairs (by chance, "
+            f"{facts['chance_agreement']:.0%})"
         )
     if facts["parts_without_label"]:
         yield (

@@ -25,7 +25,7 @@ class DGCN(GCN):
     """
 
     _: KW_ONLY
-    consistency: float = 2.0
+    consistency: float = 1.0
     schedule: str | Schedule = "gaussian"
     ramp: float = 0.4
     walk_length: int = 3

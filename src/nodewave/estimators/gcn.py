@@ -31,7 +31,8 @@ class GCN(NodeEstimator):
     """Label nodes with layers ``H' = relu(norm(W + I) H A)``.
 
     ``hidden`` gives the width of each hidden layer. ``input_dropout`` is ``dropout`` unless set.
-    ``weight_decay`` is one L2 factor, or one for each layer. ``scaling`` is ``"auto"``, ``"sum"``
+    ``weight_decay`` is one L2 factor or one for each layer; by default it falls as labels and
+    classes grow in number. ``scaling`` is ``"auto"``, ``"sum"``
     (rows sum to 1) or ``None``. Given a validation set, the most accurate epoch is kept, and
     training stops ``patience`` epochs after it. ``unlabelled`` is a label that means none.
     """
@@ -39,7 +40,7 @@ class GCN(NodeEstimator):
     graph: Any
     _: KW_ONLY
     hidden: Sequence[int] = (64,)
-    dropout: float = 0.5
+    dropout: float = 0.6
     input_dropout: float | None = None
     bias: bool = True
     scaling: str | None = "auto"
@@ -47,7 +48,7 @@ class GCN(NodeEstimator):
     patience: int | None = None
     optimizer: str = "adam"
     learning_rate: float = 0.01
-    weight_decay: float | Sequence[float] = 2e-3
+    weight_decay: float | Sequence[float] | None = None
     loss: str = "cross_entropy"
     class_weight: Any = None
     unlabelled: Any = None
@@ -71,14 +72,15 @@ class GCN(NodeEstimator):
 
     def _learn(self, progress: Progress | None) -> None:
         check_choice("scaling", self.scaling, SCALINGS)
-        plan, objective, features = self._plan(), self._objective(), self.graph_.features
+        plan, objective = self._plan(), self._objective()
+        features: Matrix = self.graph_.features
         is_usable = features is not None and features.shape[1] > len(self.unused_columns_)
         self.scaler_ = (
             fit_scaler(features, self.scaling, self.unused_columns_) if is_usable else None
         )
         self.architecture_ = self._architecture(
             features.shape[1] if is_usable else self.graph_.n_nodes
-        )  # type: ignore[union-attr]
+        )
         generator = torch.Generator().manual_seed(self.seed_)
         self.network_ = NodeNetwork(self.architecture_, generator).to(find_device(self.device))
         optimizer = self._optimizer()
@@ -129,6 +131,10 @@ class GCN(NodeEstimator):
     def _optimizer(self) -> Optimizer:
         check_choice("optimizer", self.optimizer, OPTIMIZERS)
         layers, decay = self.network_.layers, self.weight_decay
+        if decay is None:
+            # A fixed prior counts for less as labels add up, and each of many classes pulls less.
+            decay = min(3 / (len(self.labelled_.codes) * len(self.classes_)), 5e-3)
+            decay /= 30 if self.scaler_ is None else 1  # a node's own weights get few pulls
         decays = list(decay) if isinstance(decay, Sequence) else [decay] * len(layers)
         check_choice("The number of entries of weight_decay", len(decays), [len(layers)])
         for decay in decays:

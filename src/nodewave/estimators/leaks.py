@@ -25,7 +25,7 @@ def copied_columns(
             own = sparse.coo_array(features.matrix[positions][:, sources == index])
             spelled = np.array([value.casefold() for value in encoder.vocabulary])[own.col]
             found[sources == index] |= own.nnz > 0 and np.array_equal(spelled, words[own.row])
-    names = {}
+    names: dict[str, None] = {}
     for column in np.flatnonzero(found):
         encoder = encoders[sources[column]]
         if encoder.kind == "category":  # its other values name the classes with no label yet

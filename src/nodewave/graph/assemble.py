@@ -112,7 +112,7 @@ def own_nodes(network: Network, reading: Reading, target: str | None = None) -> 
 
 
 def rows_as_nodes(features: Any, edges: Edges, reading: Reading) -> Nodes:
-    """Match features to nodes: by id if they have any, or else by row if the nodes have an order."""
+    """Match features to nodes: by id if they have any, or else by row."""
     if is_path(features):
         return read_features(features, reading, edges.ids)
     if not is_frame(features) and not isinstance(features, dict):

@@ -95,7 +95,8 @@ class Graph:
         if (unknown := positions < 0).any():
             raise InputError(
                 f"The graph has no node {a_few(values[unknown])} (unknown ids: {unknown.sum():,}). "
-                f"Its ids look like {a_few(self.contents.ids, 3)}. New nodes come in by model.extend."
+                f"Its ids look like {a_few(self.contents.ids, 3)}. New nodes come in by "
+                "model.extend."
             )
         return positions
 

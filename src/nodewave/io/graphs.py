@@ -14,9 +14,9 @@ from nodewave.tables.cells import as_text
 from nodewave.tables.header import UnclearHeader
 from nodewave.tables.ids import positions_in
 from nodewave.tables.labels import check_classes
-from nodewave.tables.networks import Network, read_network
+from nodewave.tables.networks import GRAPH_FILES, Network, read_network
 from nodewave.tables.nodes import Nodes, nodes_of_table, read_features, usual_target
-from nodewave.tables.read import read_table
+from nodewave.tables.read import file_kind, read_table
 from nodewave.tables.table import Reading, Table
 
 
@@ -114,7 +114,7 @@ def _find_labels(
     for table in candidates:
         if reading.target is not None:
             target = table.lookup(reading.target)
-        elif (target := usual_target(table, reading)) and _are_names(table.frame[target]):
+        elif (target := usual_target(table, reading)) and _are_names(table, target):
             target = None
         if target is not None:
             return table, target
@@ -131,9 +131,15 @@ def _which_target(table: Table) -> str:
     )
 
 
-def _are_names(cells: pl.Series) -> bool:
+def _are_names(table: Table, target: str) -> bool:
     """Graph files and Gephi's tables keep each node's display name under ``label``."""
-    return len(cells) > 20 and not cells.has_nulls() and cells.n_unique() > 0.9 * len(cells)
+    cells = table.frame[target]
+    if cells.has_nulls() or cells.dtype != pl.String:
+        return False
+    is_long = len(cells) > 20 and table.frame.width > 2
+    return (is_long or file_kind(table.origin) in GRAPH_FILES) and cells.n_unique() > 0.9 * len(
+        cells
+    )
 
 
 def _without_target(table: Table, target: str) -> Table:

@@ -126,7 +126,7 @@ class Operator:
         transposed._positions = positions
         return transposed
 
-    def _arrays(self, like: Tensor) -> tuple[np.ndarray, ...]:
+    def _arrays(self, like: Tensor) -> tuple[Any, ...]:
         def make() -> tuple[np.ndarray, ...]:
             parts = self.matrix.indptr, self.matrix.indices, self.matrix.data
             kinds = np.int64, np.int32, np.float64 if like.dtype == torch.float64 else np.float32

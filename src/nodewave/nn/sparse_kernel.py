@@ -48,7 +48,8 @@ def multiply_rows(
 @numba.njit(inline="always")
 def _multiply_run(terms: Any, row: int, first: int, last: int, column: int, n_lanes: int) -> None:
     indices, values, x, scale, extra, extra_scale, out = terms
-    zeros = total = _zeros(x, n_lanes)
+    zeros: Any = _zeros(x, n_lanes)  # type: ignore[call-arg]
+    total = zeros
     for entry in range(np.uint64(first), np.uint64(last)):  # unsigned indices need no wrapping
         total = _add_scaled(total, values[entry], _load(x, indices[entry], column, zeros))
     total = _add_scaled(zeros, scale, total)

@@ -126,8 +126,8 @@ def check_read(table: Table, name: str, values: pl.Series, kind: str, way_out: s
     if values.has_nulls() and (bad := unread(table.frame[name], values)).any():
         index = bad.arg_max() or 0
         raise InputError(
-            f"{table.place(index)}: {table.frame[name][index]!r} in column {name!r} is not a {kind} "
-            f"(such cells: {bad.sum():,}). {way_out}"
+            f"{table.place(index)}: {table.frame[name][index]!r} in column {name!r} is not a "
+            f"{kind} (such cells: {bad.sum():,}). {way_out}"
         )
 
 
@@ -139,7 +139,11 @@ def days(cells: pl.Series, pattern: str | None) -> pl.Series:
     dates = cells.str.replace(TIME, "").str.to_date(pattern or DATE_FORMATS[0], strict=False)
     hour, minute, second, half = cells.str.extract_groups(TIME).struct.unnest()
     hours = hour.cast(pl.Float64)
-    hours = (hours % 12 + 12 * (half.str.to_lowercase() == "pm")).fill_null(hours).fill_null(0)
+    hours = (
+        (hours % 12 + 12 * (half.str.to_lowercase() == "pm").cast(pl.Int8))
+        .fill_null(hours)
+        .fill_null(0)
+    )
     seconds = 60 * minute.cast(pl.Float64).fill_null(0) + second.cast(pl.Float64).fill_null(0)
     return dates.cast(pl.Int32) + (3600 * hours + seconds) / 86_400
 
@@ -157,7 +161,8 @@ def date_format(table: Table, name: str) -> str | None:
     for other in others:
         if other[-1] == best[-1] and (differ := readings[best] != readings[other]).any():
             raise InputError(
-                f"{table.origin}: {cells[differ.arg_max() or 0]!r} in column {name!r} could have the "
-                f"day or the month first. Add --kind '{name}={best}' or --kind '{name}={other}'."
+                f"{table.origin}: {cells[differ.arg_max() or 0]!r} in column {name!r} could have "
+                f"the day or the month first. Add --kind '{name}={best}' or --kind "
+                f"'{name}={other}'."
             )
     return best

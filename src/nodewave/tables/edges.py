@@ -60,7 +60,8 @@ def edges_of_matrix(adjacency: Any, ids: Any, origin: str) -> Edges:
             f"{origin} must be square, not {matrix.shape}. Give a list of edges as a data frame."
         )
     weights = as_numbers(matrix.data, origin)
-    return _checked(Edges(origin, given_ids(ids, matrix.shape[0]), *matrix.coords, weights, True))
+    ids = given_ids(ids, matrix.shape[0])
+    return _checked(Edges(origin, ids, matrix.row, matrix.col, weights, complete=True))
 
 
 def _end_columns(table: Table, reading: Reading) -> tuple[str, str]:

@@ -54,7 +54,7 @@ def fit_encoder(table: Table, name: str, kind: str) -> Encoder:
             return Encoder(name, kind, 0)
         return Encoder(name, kind, len(vocabulary), vocabulary, words.idf_ / words.idf_.mean())
     counts = _entries(cells, kind)["feature"].value_counts(name="count").sort("feature")
-    if counts.height > min(FEW_ITEMS, max(len(cells) - 1, 1)):
+    if counts.height > FEW_ITEMS:
         counts = counts.filter(pl.col("count") > 1)
     return Encoder(name, kind, counts.height, tuple(counts["feature"]))
 

@@ -45,7 +45,7 @@ def build_features(
     """Learn an encoder for every usable column, and apply it."""
     parts = [(_with_numbers(part, reading), rows) for part, rows in parts]
     chosen = chosen_kinds([part.table for part, _ in parts if part.table], reading)
-    encoders, dropped = [], []
+    encoders, dropped = list[Encoder](), list[Encoder]()
     for part, _ in parts:
         for encoder in _fit_encoders(part, chosen, reading):
             (encoders if encoder.width else dropped).append(encoder)
@@ -159,7 +159,7 @@ def _blocks(
     run: list[np.ndarray] = []
     located = [_locate(encoder, homes, parts) for encoder in encoders]
     for index, (encoder, (part, rows, name)) in enumerate(zip(encoders, located)):
-        block = (
+        block: Matrix = (
             part.matrix
             if part.table is None or name is None
             else encode(encoder, part.table, name, reading.decimal)
@@ -204,8 +204,9 @@ def _check_block(block: Matrix, encoder: Encoder, part: Nodes) -> None:
         first = np.argwhere(huge)[0][0]
         row = np.searchsorted(block.indptr, first, "right") - 1 if sparse.issparse(block) else first
         raise InputError(
-            f"{part.origin}: the feature {encoder.name or 'matrix'!r} of node {part.ids[int(row)]!r} "
-            "is infinite or beyond 1e30. Use a finite number, or leave the cell empty."
+            f"{part.origin}: the feature {encoder.name or 'matrix'!r} of node "
+            f"{part.ids[int(row)]!r} is infinite or beyond 1e30. Use a finite number, or leave the "
+            "cell empty."
         )
 
 

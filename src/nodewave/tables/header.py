@@ -34,8 +34,8 @@ def with_header(cells: Table, reading: Reading, known_ids: pl.Series | None) -> 
     has_header = _is_header(cells.frame[start:], words, known_ids) if forced is None else forced
     if has_header is None:
         raise UnclearHeader(
-            f"{cells.place(start)} ({a_few(filter(None, cells.frame.row(start)))}) could be a header "
-            f"or data. Add --header {cells.origin} or --no-header {cells.origin}."
+            f"{cells.place(start)} ({a_few(filter(None, cells.frame.row(start)))}) could be a "
+            f"header or data. Add --header {cells.origin} or --no-header {cells.origin}."
         )
     if not has_header:
         start = _marked_rows(cells.frame)
@@ -121,8 +121,8 @@ def _named(table: Table, names: list[str | None]) -> Table:
             continue
         if index > last:
             raise InputError(
-                f"{table.place(cells.is_not_null().arg_max() or 0)} has more cells than the header. "
-                "Put a cell that holds a separator in quotes, or name every column."
+                f"{table.place(cells.is_not_null().arg_max() or 0)} has more cells than the "
+                "header. Put a cell that holds a separator in quotes, or name every column."
             )
         name = name or ""
         seen[name] += 1

@@ -123,9 +123,10 @@ def _blank(labels: set[str], unlabelled: Any, doubtful: Collection[str], place: 
     rest = labels - blank
     for label in sorted(rest):
         if label.casefold() in doubtful or (label in MINUS_ONE and len(rest) > 2):
+            literal = label if label in MINUS_ONE else repr(label)
             raise InputError(
                 f"{place}: {label!r} could be a class or mean that there is no label. Add "
-                f"--unlabelled={label} (in Python, unlabelled={label if label in MINUS_ONE else repr(label)}), "
+                f"--unlabelled={label} (in Python, unlabelled={literal}), "
                 "or --unlabelled '' (unlabelled='') to keep it as a class."
             )
     return blank

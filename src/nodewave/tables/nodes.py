@@ -163,6 +163,6 @@ def _check_repeats(table: Table, ids: pl.Series, cells: pl.Series, what: str) ->
     if clash.height:
         (one, node, a), (other, _, b) = clash.filter(pl.col("id") == clash["id"][0]).head(2).rows()
         raise InputError(
-            f"{table.origin}: the id {node!r} has different {what} in row {table.row(one)} ({a!r}) and "
-            f"row {table.row(other)} ({b!r}). Keep one row a node, or choose the ids with --id."
+            f"{table.origin}: the id {node!r} has different {what} in row {table.row(one)} ({a!r}) "
+            f"and row {table.row(other)} ({b!r}). Keep one row a node, or choose the ids with --id."
         )

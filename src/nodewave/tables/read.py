@@ -43,14 +43,21 @@ def file_kind(source: Any) -> str:
 @contextmanager
 def opening(path: PathLike, *errors: type[Exception]) -> Iterator[None]:
     """Turn the errors of a missing or damaged file into one that names it."""
-    damaged = ValueError, EOFError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError
+    errors += (
+        OSError,
+        ValueError,
+        EOFError,
+        zlib.error,
+        zipfile.BadZipFile,
+        pl.exceptions.PolarsError,
+    )
     try:
         yield
     except InputError:
         raise
     except FileNotFoundError as error:
         raise InputError(f"{path}: there is no such file.") from error
-    except (OSError, *damaged, *errors) as error:
+    except errors as error:
         reason = (str(error) or type(error).__name__).splitlines()[0]
         raise InputError(f"{path} cannot be read: {reason}") from error
 

@@ -9,7 +9,7 @@ LOSSES = ("cross_entropy", "squared_error")
 
 
 def by_class(logits: Tensor, n_classes: int) -> Tensor:
-    """Rearrange to (copies, n_classes, n_nodes): torch's softmax is slow along a short last axis."""
+    """Rearrange to (copies, n_classes, n_nodes): softmax is slow along a short last axis."""
     return logits.T.contiguous().view(-1, n_classes, logits.shape[0])
 
 

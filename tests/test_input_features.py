@@ -1,0 +1,166 @@
+"""What each kind of label and feature gets."""
+
+import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from conftest import told
+from scipy import sparse
+
+import nodewave as nw
+from nodewave.tables.matrices import dense
+
+
+@pytest.fixture
+def labels_of(write):
+    def read(cells, **options):
+        rows = "".join(f'{number},"{cell}"\n' for number, cell in enumerate(cells))
+        return nw.read_graph(labels=write("l.csv", "id,label\n" + rows), **options)
+
+    return read
+
+
+@pytest.fixture
+def features_of(write):
+    def read(cells, **options):
+        rows = "".join(f'n{number},,"{cell}"\n' for number, cell in enumerate(cells))
+        graph = nw.read_graph(nodes=write("n.csv", "id,label,x\n" + rows), **options).graph
+        return dict(zip(graph.feature_names, dense(graph.features).T.tolist()))
+
+    return read
+
+
+def test_marks_for_no_label(labels_of):
+    assert labels_of(["a", "", "?", "NaN", "null", "N/A", "b"]).nodes.tolist() == ["0", "6"]
+
+
+@pytest.mark.parametrize("mark", ["NA", "None", "unknown", "-1"])
+def test_a_doubtful_label_is_asked_about(labels_of, mark):
+    cells = ["a", "b", mark]
+    with pytest.raises(nw.InputError, match=f"--unlabelled={mark}"):
+        labels_of(cells)
+    assert labels_of(cells, unlabelled=mark).labels.tolist() == ["a", "b"]
+    assert labels_of(cells, unlabelled="").labels.tolist() == cells
+
+
+def test_minus_one_and_one_are_two_classes(labels_of):
+    assert labels_of(["-1", "1"]).labels.tolist() == ["-1", "1"]
+
+
+def test_spaces_and_unicode_forms_make_one_class(labels_of):
+    graph, _, labels = labels_of(["café", " café ", "cafe\u0301", "tea"])
+    assert labels.tolist() == ["café"] * 3 + ["tea"]
+    assert told(graph.notes)["trimmed"] == told(graph.notes)["respelled_labels"] == 1
+
+
+def test_labels_that_differ_by_case_are_asked_about(labels_of):
+    cells = ["Spam", "spam", "ham"]
+    with pytest.raises(nw.InputError, match="'Spam', 'spam'.*--label-case"):
+        labels_of(cells)
+    assert labels_of(cells, label_case="merge").labels.tolist() == ["Spam", "Spam", "ham"]
+    assert labels_of(cells, label_case="keep").labels.tolist() == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["a", "a"], "only the class"),
+        (["0.3", "1.7", "2.2"], "continuous"),
+        (["a", "b", "a|b"], "several"),
+    ],
+)
+def test_targets_that_are_no_classes_are_refused(labels_of, cells, cause):
+    with pytest.raises(nw.InputError, match=f"l.csv.*{cause}"):
+        labels_of(cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1.5", "", "2.5", "n/a"], {"x": [1.5, 2, 2.5, 2]}),
+        (["1,5", "1.200,25"], {"x": [1.5, 1200.25]}),
+        (["$1,200.50", "-$3"], {"x": [1200.5, -3]}),
+        (["red", "blue", "red", ""], {"x=blue": [0, 1, 0, 0], "x=red": [1, 0, 1, 0]}),
+        (["1970-01-03", "1970-01-02T12:00:00Z"], {"x": [2, 1.5]}),
+        (["13/01/1970", "01/02/1970"], {"x": [12, 31]}),
+        (["1,2,3", "2", "3,1"], {"x: 1": [1, 0, 1], "x: 2": [1, 1, 0], "x: 3": [1, 0, 1]}),
+        (["['a', 'b c']", "['b c', 'a']", "[]"], {"x: a": [1, 1, 0], "x: b c": [1, 1, 0]}),
+        (["[0.5, 1]", "[2, 3]"], {"x[0]": [0.5, 2], "x[1]": [1, 3]}),
+        (["Graphs are one of many things", "We like to draw our GRAPHS"], {"x: graphs": [1, 1]}),
+    ],
+)
+def test_each_kind_of_column_is_encoded(features_of, cells, expected):
+    assert features_of(cells) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "message", "options", "expected"),
+    [
+        (["1,234", "2,500"], "--decimal", {"decimal": ","}, [1.234, 2.5]),
+        (["01/02/1970", "01/03/1970"], "--kind", {"kinds": {"x": "%m/%d/%Y"}}, [1, 2]),
+    ],
+)
+def test_cells_with_two_readings_are_asked_about(features_of, cells, message, options, expected):
+    with pytest.raises(nw.InputError, match=message):
+        features_of(cells)
+    assert features_of(cells, **options) == {"x": expected}
+
+
+def test_a_stray_word_among_numbers_is_refused(features_of):
+    with pytest.raises(nw.InputError, match="row 22: 'tall'"):
+        features_of([*range(20), "tall"])
+
+
+def test_typed_columns_side_by_side_are_told():
+    frame = pl.DataFrame(
+        {
+            "id": [5, 6, 7],
+            "user_id": [901, 17, 33],
+            "twin": ["5", "6", "7"],
+            "age": [30, None, 50],
+            "seen": [datetime.date(2020, 1, day) for day in (1, 2, 3)],
+            "tags": [["a"], ["a", "b"], None],
+            "label": ["p", "q", None],
+        }
+    )
+    graph = nw.read_graph(nodes=frame).graph
+    assert graph.feature_names == ["age", "seen", "tags: a", "tags: b"]
+    counts = {
+        "number_features": 1,
+        "date_features": 1,
+        "list_features": 2,
+        "imputed": 1,
+        "unused_columns": 2,
+    }
+    assert told(graph.notes).items() >= counts.items()
+
+
+def test_the_target_is_no_feature_and_its_copy_is_told(cli, files, planted):
+    nodes = pl.read_csv("nodes.csv").with_columns(answer=pl.Series(planted.labels))
+    nodes.write_csv("nodes.csv")
+    nodes.select("id", "label").write_csv("labels.csv")
+    graph = nw.read_graph("edges.csv", "nodes.csv", "labels.csv").graph
+    assert not any(name.startswith("label") for name in graph.feature_names)
+    notes = cli("label", *files, "--method", "gcn", "--json").json()["notes"]
+    assert "'answer'" in next(note["text"] for note in notes if note["kind"] == "target_copies")
+
+
+def test_scale_and_offset_of_a_column_change_nothing(planted):
+    graph, _, train, _ = planted
+    odd = nw.Graph(
+        graph.adjacency, graph.features * [1e6, 1e-6, 1, 1, 1, 1] + [0, 0, 1e9, 0, 0, 0], graph.ids
+    )
+    odds = [nw.GCN(g, epochs=30, random_state=0).fit(*train).predict_proba() for g in (graph, odd)]
+    np.testing.assert_allclose(*odds, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["long.csv", "pairs.txt", "f.json", "f.npz"])
+def test_sparse_features_stay_sparse(write, name):
+    write("long.csv", "id,feature,value\n0,0,1\n0,1,1\n2,1,1\n")
+    write("pairs.txt", "0 0\n0 1\n2 1\n")
+    write("f.json", '{"2": [1], "0": [0, 1], "1": []}')
+    sparse.save_npz("f.npz", sparse.csr_array([[1, 1], [0, 0], [0, 1]]))
+    graph = nw.read_graph(write("e.csv", "0,1\n1,2\n"), features=name).graph
+    assert sparse.issparse(graph.features)
+    assert graph.features[graph.locate([0, 1, 2])].toarray().tolist() == [[1, 1], [0, 0], [0, 1]]
