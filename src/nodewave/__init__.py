@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nodewave import datasets as datasets
     from nodewave import nn as nn
+    from nodewave.algorithms.normalize import local_view as local_view
     from nodewave.algorithms.ppmi import ppmi as ppmi
     from nodewave.errors import InputError as InputError
     from nodewave.estimators.dgcn import DGCN as DGCN
@@ -21,6 +22,7 @@ _HOMES = {
     "GCN": "estimators.gcn",
     "Graph": "graph",
     "InputError": "errors",
+    "local_view": "algorithms.normalize",
     "ppmi": "algorithms.ppmi",
     "read_graph": "io.graphs",
 }
