@@ -6,11 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nodewave import datasets as datasets
     from nodewave import nn as nn
+    from nodewave.algorithms.coarsen import coarsen as coarsen
+    from nodewave.algorithms.neighbors import grid_graph as grid_graph
+    from nodewave.algorithms.neighbors import knn_graph as knn_graph
     from nodewave.algorithms.normalize import local_view as local_view
+    from nodewave.algorithms.normalize import scaled_laplacian as scaled_laplacian
     from nodewave.algorithms.ppmi import ppmi as ppmi
     from nodewave.errors import InputError as InputError
+    from nodewave.estimators.chebnet import ChebNet as ChebNet
     from nodewave.estimators.dgcn import DGCN as DGCN
     from nodewave.estimators.gcn import GCN as GCN
+    from nodewave.estimators.model_file import load as load
     from nodewave.graph import Graph as Graph
     from nodewave.io.graphs import read_graph as read_graph
 
@@ -18,6 +24,12 @@ __version__ = "0.1.0"
 
 # Names load on first use: torch and scikit-learn each take a second to import.
 _HOMES = {
+    "ChebNet": "estimators.chebnet",
+    "coarsen": "algorithms.coarsen",
+    "grid_graph": "algorithms.neighbors",
+    "knn_graph": "algorithms.neighbors",
+    "load": "estimators.model_file",
+    "scaled_laplacian": "algorithms.normalize",
     "DGCN": "estimators.dgcn",
     "GCN": "estimators.gcn",
     "Graph": "graph",

@@ -13,7 +13,7 @@ import numba
 Kernel = Callable[..., Any]
 
 
-def kernel(function: Kernel, **options: Any) -> Kernel:
+def kernel(function: Kernel, **options: Any) -> Any:
     """Compile on first use, release the GIL, and cache the result wherever a folder allows."""
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     try:

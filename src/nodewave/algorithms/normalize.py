@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import sparse
 
+from nodewave.errors import check_number
+
 
 def normalize(matrix: sparse.csr_array) -> sparse.csr_array:
     """Return ``D^-1/2 M D^-1/2`` with ``D`` the row sums; an empty row stays empty."""
@@ -25,6 +27,37 @@ def global_view(ppmi: sparse.csr_array) -> sparse.csr_array:
     """Return ``norm(P)``. An empty row gets a loop, or its constant output would drag others."""
     empty = np.diff(ppmi.indptr) == 0
     return normalize(ppmi + sparse.diags_array(empty.astype(ppmi.dtype), format="csr"))
+
+
+def scaled_laplacian(
+    adjacency: sparse.csr_array, lambda_max: float | str = 2.0
+) -> sparse.csr_array:
+    """Return ``2 L / λmax − I`` for ``L = I − norm(W)``; ``"auto"`` computes a bound on λmax."""
+    normalized = normalize(adjacency)
+    identity = sparse.eye_array(adjacency.shape[0], format="csr")
+    if lambda_max == "auto":
+        lambda_max = min(_top_eigenvalue_bound(identity - normalized), 2.0)
+    check_number("lambda_max, unless 'auto',", lambda_max, zero=False)
+    scale = 2 / float(lambda_max)
+    return sparse.csr_array((scale - 1) * identity - scale * normalized)
+
+
+def _top_eigenvalue_bound(matrix: sparse.csr_array) -> float:
+    """Run Lanczos for a fixed length, which cannot fail to converge, and add 1%.
+
+    After 150 steps from a random start, the odds of being over 1% short are below 1e-8 at any
+    size (the bound of Kuczyński & Woźniakowski).
+    """
+    vector = np.random.default_rng(0).normal(size=matrix.shape[0])
+    vector, previous = vector / np.linalg.norm(vector), np.zeros_like(vector)
+    diagonal, beside = [], [0.0]
+    while len(diagonal) < 150 and (not diagonal or beside[-1] > 1e-9):
+        step = matrix @ vector - beside[-1] * previous
+        diagonal.append(step @ vector)
+        step -= diagonal[-1] * vector
+        beside.append(float(np.linalg.norm(step)))
+        vector, previous = step / (beside[-1] or 1), vector
+    return np.linalg.eigvalsh(np.diag(diagonal) + np.diag(beside[1:-1], -1))[-1] / 0.99
 
 
 def transitions(adjacency: sparse.csr_array) -> sparse.csr_array:

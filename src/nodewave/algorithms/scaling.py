@@ -1,4 +1,4 @@
-"""Bring node features to one scale, keeping sparse ones sparse."""
+"""Bring features and signals to one scale, keeping sparse ones sparse."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from nodewave.algorithms.normalize import reciprocal, scale_rows
-from nodewave.tables.matrices import Matrix, compact
+from nodewave.tables.matrices import Matrix, as_matrix, compact, medians, stored
 
-SCALINGS = ("auto", "sum", None)
 FEWEST_WORDS = 50  # this many mostly empty columns are treated as a bag of words
-MOST_ROWS = 100_000  # enough to find a median
+MOST_CELLS = 10_000_000  # of dense signals, enough to find their scale
 
 
 class Scaler(NamedTuple):
@@ -29,6 +28,10 @@ class Scaler(NamedTuple):
 
     def __call__(self, features: Matrix) -> Matrix:
         """Return the scaled features in float32, sparse if that is the cheaper form."""
+        return compact(self.apply(features))
+
+    def apply(self, features: Matrix) -> Matrix:
+        """Scale, keeping the form. A missing value lands on its column's centre."""
         x = _map_columns(features, self.center, self.factor)
         if self.method == "sum":
             x = _scale_rows(x, reciprocal(abs(x).sum(axis=1)))
@@ -39,45 +42,74 @@ class Scaler(NamedTuple):
             if self.words.any():
                 lengths = np.sqrt((x * x) @ self.words.astype(np.float32))
                 x = _scale_rows(x, self.bag_length * self.gain * reciprocal(lengths), self.words)
-        return compact(x)
+        return x
 
 
 def fit_scaler(features: Matrix, method: str | None, unused: np.ndarray) -> Scaler:
     """Learn the scale of every column but the ``unused``; rows get a mean square length of 1."""
-    n_nodes, n_columns = features.shape
-    center, factor = np.zeros(n_columns), np.ones(n_columns)
-    words = np.zeros(n_columns, dtype=bool)
-    factor[unused] = 0
+    scaler = _unscaled(features, method, unused)
     if method != "auto":
-        return Scaler(method, center, factor, words)
+        return scaler
+    center, spread, share = _measure(features, scaler.factor)
+    words = (center == 0) & (share < 0.5) & (spread > 0)
+    words &= words.sum() >= FEWEST_WORDS
+    bag_length, gain = np.sqrt(share[words].sum()), 1 / np.sqrt(share.sum() or 1)
+    return Scaler(method, center, _factors(spread, words), words, float(bag_length), float(gain))
 
-    n_stored = (features != 0).sum(axis=0)
-    full = np.flatnonzero(2 * n_stored >= n_nodes)
-    sample = features[:: -(-n_nodes // MOST_ROWS)][:, full]
-    if full.size:
-        center[full] = np.median(sample.toarray() if sparse.issparse(sample) else sample, axis=0)
-    distances = abs(_map_columns(features, center, factor))
+
+def fit_signal_scaler(signals: Matrix, method: str | None, unused: np.ndarray) -> Scaler:
+    """Learn the scale of signals, whose strength is information: no row is brought to one length."""
+    scaler = _unscaled(signals, method, unused)
+    if method == "max":
+        return scaler._replace(
+            factor=scaler.factor / (np.nanmax(abs(stored(signals)), initial=0) or 1)
+        )
+    if method != "auto":
+        return scaler
+    step = 1 if sparse.issparse(signals) else -(-np.prod(signals.shape) // MOST_CELLS)
+    center, spread, _ = _measure(as_matrix(signals[::step], "The signals"), scaler.factor)
+    # A node that was quiet in the sample may speak in the other rows.
+    is_quiet = (spread == 0) & (scaler.factor > 0) & (step > 1)
+    spread[is_quiet] = np.median(spread[spread > 0]) if spread.any() else 1
+    return scaler._replace(center=center, factor=_factors(spread, spread > 0))
+
+
+def _unscaled(features: Matrix, method: str | None, unused: np.ndarray) -> Scaler:
+    n_columns = features.shape[1]
+    factor = np.ones(n_columns)
+    factor[unused] = 0
+    return Scaler(method, np.zeros(n_columns), factor, np.zeros(n_columns, dtype=bool))
+
+
+def _measure(features: Matrix, is_used: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return each column's median, its spread, and the share of its values off the median."""
+    n_rows = features.shape[0]
+    center = medians(features)
+    distances = abs(_map_columns(features, center, is_used))
     n_off_center = (distances != 0).sum(axis=0)
     spread = distances.sum(axis=0, dtype=np.float64) / np.maximum(n_off_center, 1)
-    rare = (2 * n_stored < n_nodes) & (spread > 0)
-    if rare.sum() >= FEWEST_WORDS:
-        # Words keep their weights relative to each other, such as idf, unless far out of line.
-        words, usual = rare, np.median(spread[rare])
-        spread[words] /= np.clip(spread[words] / usual, 1 / 3, 3)
-    factor = reciprocal(spread)
-    energy = (spread > 0) * n_off_center / n_nodes
-    bag_length, gain = np.sqrt(energy[words].sum()), 1 / np.sqrt(energy.sum() or 1)
-    return Scaler(method, center, factor, words, float(bag_length), float(gain))
+    return center, spread, n_off_center / n_rows
+
+
+def _factors(spread: np.ndarray, alike: np.ndarray) -> np.ndarray:
+    """Columns that are ``alike`` keep their relative sizes, such as idf, unless far out of line."""
+    spread = spread.copy()
+    if alike.any():
+        spread[alike] /= np.clip(spread[alike] / np.median(spread[alike]), 1 / 3, 3)
+    return reciprocal(spread)
 
 
 def _map_columns(features: Matrix, center: np.ndarray, factor: np.ndarray) -> Matrix:
     if not sparse.issparse(features):
-        shifted = features - center.astype(features.dtype)
-        return (shifted * factor.astype(features.dtype)).astype(np.float32, copy=False)
+        precision = np.result_type(features.dtype, np.float32)
+        x = features - center.astype(precision)
+        x *= factor.astype(precision)
+        x[np.isnan(x)] = 0
+        return x.astype(np.float32, copy=False)
     if center.any():
         ones = sparse.csr_array(np.ones((features.shape[0], 1)))
         features = features - ones @ sparse.csr_array(center[None])
-    values = (features.data * factor[features.indices]).astype(np.float32)
+    values = np.nan_to_num(features.data * factor[features.indices]).astype(np.float32)
     return sparse.csr_array((values, features.indices, features.indptr), shape=features.shape)
 
 

@@ -1,5 +1,15 @@
 """Public data sets, from the folder ``NODEWAVE_DATA`` or by a checksummed download."""
 
+from nodewave.datasets.mnist import SignalData, load_mnist
+from nodewave.datasets.newsgroups import load_20news
 from nodewave.datasets.planetoid import NodeData, load_citeseer, load_cora, load_pubmed
 
-__all__ = ["NodeData", "load_citeseer", "load_cora", "load_pubmed"]
+__all__ = [
+    "NodeData",
+    "SignalData",
+    "load_20news",
+    "load_citeseer",
+    "load_cora",
+    "load_mnist",
+    "load_pubmed",
+]

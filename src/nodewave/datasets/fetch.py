@@ -3,6 +3,8 @@
 import gzip
 import hashlib
 import os
+import tarfile
+from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,18 +14,20 @@ from nodewave.errors import InputError
 from nodewave.tables.read import opening
 
 
-def fetch(name: str, url: str) -> bytes:
+def fetch(name: str, url: str, essence: Callable[[bytes], bytes] = bytes) -> bytes:
     """Return the content of ``$NODEWAVE_DATA/name`` if that exists, or else of a cached download.
 
-    Gzipped files are unpacked before the check, so mirrors may pack them differently.
+    Gzipped files are unpacked before the check, so mirrors may pack them differently; ``essence``
+    picks what else is checked.
     """
     folder = os.environ.get("NODEWAVE_DATA")
     path = Path(folder or "", name)
     if not (folder and path.exists()):
         path = _download(name, url)
-    with opening(path):
+    with opening(path, tarfile.TarError):
         content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    if hashlib.sha256(content).hexdigest() != _checksums()[path.name]:
+        checksum = hashlib.sha256(essence(content)).hexdigest()
+    if checksum != _checksums()[path.name]:
         raise InputError(f"{path} is not the published file: its checksum differs. Delete it.")
     return content
 

@@ -11,19 +11,19 @@ from scipy import sparse
 from torch import Tensor
 
 from nodewave.algorithms.normalize import local_view
-from nodewave.algorithms.scaling import SCALINGS, fit_scaler
+from nodewave.algorithms.scaling import fit_scaler
 from nodewave.algorithms.seeds import Seed
-from nodewave.errors import check_choice, check_count, check_counts, check_number
+from nodewave.errors import check_choice, check_counts, check_number
 from nodewave.estimators.node_estimator import NodeEstimator
 from nodewave.estimators.targets import class_weights
 from nodewave.limits import check_memory
 from nodewave.nn.node_network import Architecture, NodeNetwork
 from nodewave.tables.matrices import Matrix
 from nodewave.training.devices import find_device
-from nodewave.training.loop import Plan, Progress, train
+from nodewave.training.loop import Progress, make_plan, train
 from nodewave.training.losses import LOSSES
 from nodewave.training.node_task import NodeTask, Objective, network_inputs
-from nodewave.training.optimizers import OPTIMIZERS, Optimizer
+from nodewave.training.optimizers import Optimizer
 
 
 @dataclass(repr=False, eq=False)
@@ -71,18 +71,17 @@ class GCN(NodeEstimator):
         return Objective(weights, loss=self.loss)
 
     def _learn(self, progress: Progress | None) -> None:
-        check_choice("scaling", self.scaling, SCALINGS)
-        plan, objective = self._plan(), self._objective()
+        check_choice("scaling", self.scaling, ("auto", "sum", None))
+        plan = make_plan(self.epochs, self.learning_rate, "constant", self.patience)
+        objective = self._objective()
         features: Matrix = self.graph_.features
         is_usable = features is not None and features.shape[1] > len(self.unused_columns_)
         self.scaler_ = (
             fit_scaler(features, self.scaling, self.unused_columns_) if is_usable else None
         )
-        self.architecture_ = self._architecture(
-            features.shape[1] if is_usable else self.graph_.n_nodes
-        )
+        architecture = self._architecture(features.shape[1] if is_usable else self.graph_.n_nodes)
         generator = torch.Generator().manual_seed(self.seed_)
-        self.network_ = NodeNetwork(self.architecture_, generator).to(find_device(self.device))
+        self.network_ = NodeNetwork(architecture, generator).to(find_device(self.device))
         optimizer = self._optimizer()
         task = NodeTask(
             self.network_,
@@ -108,7 +107,7 @@ class GCN(NodeEstimator):
         if self.scaler_ is not None:
             return self.scaler_(self.graph_.features)
         # Each node that was trained on is its own feature; later ones rely on their neighbours.
-        shape = self.graph_.n_nodes, self.architecture_.sizes[0]
+        shape = self.graph_.n_nodes, self.network_.architecture.sizes[0]
         return sparse.eye_array(*shape, dtype=np.float32, format="csr")
 
     def _architecture(self, n_features: int) -> Architecture:
@@ -121,15 +120,7 @@ class GCN(NodeEstimator):
         check_memory("Training", n_bytes, "Use narrower hidden layers (hidden=, --hidden).")
         return Architecture(sizes, self.dropout, input_dropout, self.bias)
 
-    def _plan(self) -> Plan:
-        check_count("epochs", self.epochs)
-        check_number("learning_rate", self.learning_rate, zero=False)
-        if self.patience is not None:
-            check_count("patience", self.patience)
-        return Plan(self.epochs, lambda _: self.learning_rate, self.patience)
-
     def _optimizer(self) -> Optimizer:
-        check_choice("optimizer", self.optimizer, OPTIMIZERS)
         layers, decay = self.network_.layers, self.weight_decay
         if decay is None:
             # A fixed prior counts for less as labels add up, and each of many classes pulls less.
@@ -137,8 +128,6 @@ class GCN(NodeEstimator):
             decay /= 30 if self.scaler_ is None else 1  # a node's own weights get few pulls
         decays = list(decay) if isinstance(decay, Sequence) else [decay] * len(layers)
         check_choice("The number of entries of weight_decay", len(decays), [len(layers)])
-        for decay in decays:
-            check_number("weight_decay", decay)
         pairs = [
             (part, decay) for layer, decay in zip(layers, decays) for part in layer.parameters()
         ]

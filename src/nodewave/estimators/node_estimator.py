@@ -1,32 +1,33 @@
 """What all models of nodes share: ids in, labels out."""
 
+import copy
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nodewave.algorithms.evidence import without_evidence
+from nodewave.algorithms.leaks import copied_columns
+from nodewave.algorithms.neighbors import link_new
 from nodewave.algorithms.seeds import as_seed
 from nodewave.errors import InputError, a_few
-from nodewave.estimators.leaks import copied_columns
+from nodewave.estimators.base import Estimator
 from nodewave.estimators.targets import check_lengths, known_codes, unpack_validation
 from nodewave.graph import Graph, as_graph
+from nodewave.graph.extend import extended
 from nodewave.notes import note
-from nodewave.tables.cells import series_of, text_of
+from nodewave.tables.cells import series_of
 from nodewave.tables.labels import class_codes
 from nodewave.training.loop import Progress
 from nodewave.training.node_task import Labelled
 
 
-class NodeEstimator(ClassifierMixin, BaseEstimator, ABC):
+class NodeEstimator(Estimator, ABC):
     """A classifier whose samples are node ids. A subclass learns, and infers every node."""
 
     graph: Any
-    unlabelled: Any
-    random_state: Any
 
     def fit(
         self, nodes: Any, labels: Any, validation: Any = None, progress: Progress | None = None
@@ -75,16 +76,28 @@ class NodeEstimator(ClassifierMixin, BaseEstimator, ABC):
         status = np.where(given >= 0, 0, np.where(self.no_evidence_[rows], 2, 1))
         blank = pl.Series(status == 2)
         codes = np.where(given >= 0, given, odds.argmax(axis=1))
-        columns = {
-            "id": self.graph_.contents.ids.gather(rows),
-            "label": series_of(self.classes_).gather(pl.Series(codes).set(blank, None)),  # type: ignore[arg-type]
-            "confidence": pl.Series(np.where(given >= 0, 1.0, odds.max(axis=1))).set(blank, None),  # type: ignore[arg-type]
-            "status": pl.Series(["given", "predicted", "no_evidence"]).gather(status),
-        }
-        if probabilities:
-            names = (f"p_{text_of(label)}" for label in self.classes_.tolist())
-            columns |= {name: pl.Series(column) for name, column in zip(names, odds.T)}
-        return pl.DataFrame(columns)
+        return self._answers(
+            odds,
+            probabilities,
+            id=self.graph_.contents.ids.gather(rows),
+            label=series_of(self.classes_).gather(pl.Series(codes).set(blank, None)),  # type: ignore[arg-type]
+            confidence=pl.Series(np.where(given >= 0, 1.0, odds.max(axis=1))).set(blank, None),  # type: ignore[arg-type]
+            status=pl.Series(["given", "predicted", "no_evidence"]).gather(status),
+        )
+
+    def extend(self, nodes: Any = None, edges: Any = None, **options: Any) -> Self:
+        """Return a model with the same weights on the graph grown by new ``nodes`` and ``edges``.
+
+        ``nodes`` is a table like the one that was trained on, a matrix of features (with ``ids=``
+        unless the ids count on), or a list of ids. ``edges`` is a table or a list of pairs.
+        ``features=`` and the other options are those of `read_graph`. This model stays as it is.
+        """
+        check_is_fitted(self)
+        contents = extended(self.graph_, nodes, edges, **options)
+        model = copy.copy(self)
+        model.graph = model.graph_ = Graph.of(link_new(contents, self.graph_.n_nodes))
+        model._label_all()
+        return model
 
     @abstractmethod
     def _learn(self, progress: Progress | None) -> None:
@@ -114,10 +127,6 @@ class NodeEstimator(ClassifierMixin, BaseEstimator, ABC):
     def _locate(self, nodes: Any) -> np.ndarray:
         check_is_fitted(self)
         return np.arange(self.graph_.n_nodes) if nodes is None else self.graph_.locate(nodes)
-
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "probabilities_")

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 from scipy import sparse
 
@@ -12,9 +11,8 @@ from nodewave.graph.adjacency import merge_edges
 from nodewave.notes import Note, note
 from nodewave.tables import names
 from nodewave.tables.edges import Edges
-from nodewave.tables.features import Features, build_features, more_features
+from nodewave.tables.features import Features, build_features
 from nodewave.tables.ids import check_overlap, id_column, number_ids, positions_in
-from nodewave.tables.matrices import join
 from nodewave.tables.networks import Network
 from nodewave.tables.nodes import Nodes, nodes_of_matrix, nodes_of_table, read_features
 from nodewave.tables.read import is_frame, is_path, read_table
@@ -28,6 +26,8 @@ class Contents(NamedTuple):
     adjacency: sparse.csr_array
     features: Features | None = None
     notes: tuple[Note, ...] = ()
+    options: dict[str, Any] | None = None  # of reading, for the files of later nodes
+    similarity: Any = None  # how the edges were made, if from the features
 
 
 def assemble(edges: Edges, parts: Sequence[Nodes], reading: Reading) -> Contents:
@@ -55,49 +55,10 @@ def assemble(edges: Edges, parts: Sequence[Nodes], reading: Reading) -> Contents
         ends = [moved[end] for end in ends]  # type: ignore[index]
     adjacency, merged = merge_edges(ends[0], ends[1], edges.weights, len(ids), reading.repeats)
     features, encoded = build_features(list(zip(parts, positions)), len(ids), reading)  # type: ignore[arg-type]
-    return Contents(ids, adjacency, features, notes + merged + encoded)
-
-
-def grow(old: Contents, edges: Edges, parts: Sequence[Nodes], reading: Reading) -> Contents:
-    """Return the graph with further nodes after its own, and further edges."""
-    n_old = len(old.ids)
-    ids, (_, *positions, moved) = number_ids([old.ids, *(part.ids for part in parts), edges.ids])
-    for part, rows in zip(parts, positions):
-        if (
-            (known := rows < n_old).any()
-            and (part.table or part.matrix is not None)
-            and old.features
-        ):
-            raise InputError(
-                f"{part.origin}: the id {part.ids[int(known.argmax())]!r} is in the graph already "
-                f"(such ids: {known.sum():,}). List only new nodes, each under an id of its own."
-            )
-    listed = n_old + max(((rows >= n_old).sum() for rows in positions), default=0)
-    if parts and len(edges.ids):
-        check_overlap(ids[: int(listed)], edges.ids, ("the graph with its new nodes", edges.origin))
-    added, notes = merge_edges(
-        moved[edges.sources], moved[edges.targets], edges.weights, len(ids), reading.repeats
-    )
-    adjacency = old.adjacency.copy()
-    adjacency.resize(added.shape)
-    adjacency = adjacency + added if reading.repeats == "sum" else adjacency.maximum(added)
-    notes = (*edges.notes, *(told for part in parts for told in part.notes), *notes)
-    notes += note("new_nodes", len(ids) - n_old, "new nodes")
-    if parts:
-        notes += note("unmatched_ids", len(ids) - listed, f"ids found only in {edges.origin}, kept")
-    if old.features is None:
-        return Contents(ids, adjacency, None, notes)
-    placed = [
-        (part, rows - n_old)
-        for part, rows in zip(parts, positions)
-        if rows.min(initial=n_old) >= n_old
-    ]
-    more, encoded = more_features(old.features, placed, len(ids) - n_old, reading)
-    features = old.features._replace(
-        matrix=join([old.features.matrix, more.matrix], 0),
-        described=np.concatenate([old.features.described, more.described]),
-    )
-    return Contents(ids, adjacency, features, notes + encoded)
+    options = {
+        name: getattr(reading, name) for name in ("id", "ends", "weight", "repeats", "decimal")
+    }
+    return Contents(ids, adjacency, features, notes + merged + encoded, options)
 
 
 def own_nodes(network: Network, reading: Reading, target: str | None = None) -> list[Nodes]:

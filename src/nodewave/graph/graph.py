@@ -87,7 +87,7 @@ class Graph:
                 f"Nodes are given as a flat list of ids, not as {values.dtype} of shape "
                 f"{values.shape}. Features go into the Graph; for a mask, use graph.ids[mask]."
             )
-        if values.dtype.kind in "iu" and self._numbered:
+        if values.dtype.kind in "iu" and self.is_numbered:
             positions = np.where(values < self.n_nodes, values, -1).astype(np.int64)
         else:
             keys = map(text_of, values.tolist())
@@ -101,7 +101,8 @@ class Graph:
         return positions
 
     @cached_property
-    def _numbered(self) -> bool:
+    def is_numbered(self) -> bool:
+        """Whether the ids are ``0..N-1``."""
         return self.ids.dtype.kind == "i" and np.array_equal(self.ids, np.arange(self.n_nodes))
 
     @cached_property

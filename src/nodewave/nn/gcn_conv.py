@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from nodewave.nn.dense import apply_weight, matmul
 from nodewave.nn.dropout import dropout
 from nodewave.nn.operator import Operator
 
@@ -46,9 +47,9 @@ class GCNConv(nn.Module):
             return x.dropped_product(self.weight, rate, seed)
         x, n_in = dropout(x, rate, seed), self.weight.shape[0]
         if self.copies == 1 or x.shape[-1] == n_in:
-            return x @ self.weight
+            return apply_weight(x, self.weight)
         inputs = x.reshape(-1, self.copies, n_in).transpose(0, 1)
-        outputs = inputs @ self.weight.view(n_in, self.copies, -1).transpose(0, 1)
+        outputs = matmul(inputs, self.weight.view(n_in, self.copies, -1).transpose(0, 1))
         return outputs.transpose(0, 1).reshape(*x.shape[:-1], -1)
 
     def add_bias(self, x: Tensor) -> Tensor:

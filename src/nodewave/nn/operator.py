@@ -45,6 +45,12 @@ class Operator:
     def T(self) -> "Operator":
         return self if self._symmetric else self._transposed
 
+    @cached_property
+    def is_symmetric(self) -> bool:
+        if self._symmetric or self.shape[0] != self.shape[1]:
+            return self._symmetric
+        return bool(abs(self.matrix - self.matrix.T).max() <= 1e-7 * abs(self.matrix).max())
+
     def multiply(
         self,
         x: Tensor,

@@ -15,7 +15,7 @@ from nodewave.notes import Note, note
 from nodewave.tables.cells import as_text
 from nodewave.tables.encoders import NUMERIC, Encoder, encode, fit_encoder
 from nodewave.tables.kinds import chosen_kinds, kind_of
-from nodewave.tables.matrices import SPARSE_BELOW, Matrix, join, stored
+from nodewave.tables.matrices import SPARSE_BELOW, Matrix, join, medians, stored
 from nodewave.tables.nodes import Nodes
 from nodewave.tables.table import Reading
 
@@ -136,7 +136,7 @@ def _apply(
             fill = np.zeros(block.shape[1])
         else:
             described[rows] |= ~gaps.all(axis=1)
-            fill = _medians(block, gaps) if fills is None else fills[start:stop]
+            fill = medians(block) if fills is None else fills[start:stop]
             block = np.where(gaps, fill.astype(block.dtype), block)
         blocks.append(_spread_rows(block, rows, n_nodes, fill))
         new_fills.append(fill)
@@ -208,17 +208,6 @@ def _check_block(block: Matrix, encoder: Encoder, part: Nodes) -> None:
             f"{part.ids[int(row)]!r} is infinite or beyond 1e30. Use a finite number, or leave the "
             "cell empty."
         )
-
-
-def _medians(block: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """Return each column's median, from at most about 20,000 evenly spaced rows."""
-    step, medians = len(block) // 20_000 + 1, np.zeros(block.shape[1])
-    sample, gaps = block[::step], gaps[::step]
-    # Most of a column that is mostly zeros needs no sorting.
-    full = np.flatnonzero(2 * (sample == 0).sum(axis=0) <= (~gaps).sum(axis=0))
-    full = full[~gaps[:, full].all(axis=0)]
-    medians[full] = np.nanmedian(sample[:, full], axis=0) if full.size else 0
-    return medians
 
 
 def _spread_rows(block: Matrix, rows: np.ndarray, n_nodes: int, fill: np.ndarray) -> Matrix:

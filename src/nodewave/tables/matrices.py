@@ -68,6 +68,19 @@ def stored(matrix: Matrix) -> np.ndarray:
     return matrix.data if sparse.issparse(matrix) else matrix
 
 
+def medians(matrix: Matrix) -> np.ndarray:
+    """Return each column's median, without NaN, from at most 20,000 evenly spaced rows."""
+    sample = matrix[:: matrix.shape[0] // 20_000 + 1]
+    n_gaps = (sample != sample).sum(axis=0)
+    n_values, n_nonzero = sample.shape[0] - n_gaps, (sample != 0).sum(axis=0) - n_gaps
+    # A column that is mostly zeros needs no sorting.
+    full = np.flatnonzero((2 * n_nonzero >= n_values) & (n_values > 0))
+    found, ranked = np.zeros(matrix.shape[1]), np.sort(dense(sample[:, full]).T)  # NaN goes last
+    for middle in (n_values[full] - 1) // 2, n_values[full] // 2:
+        found[full] += ranked[range(len(full)), middle] / 2
+    return found
+
+
 def join(blocks: list[Matrix], axis: int) -> Matrix:
     """Concatenate matrices; the result is sparse if any of them is."""
     if len(blocks) == 1:

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nodewave.errors import InputError
+from nodewave.errors import InputError, check_count, check_number
 from nodewave.training.devices import threads_for
 from nodewave.training.optimizers import Optimizer
+from nodewave.training.schedules import rate_curve
 
 Progress = Callable[[float], None]  # is told the share of the work that is done
 History = dict[str, list[float]]
@@ -43,6 +44,19 @@ class Plan(NamedTuple):
     epochs: int
     rate: Callable[[float], float]
     patience: int | None = None
+
+
+def make_plan(epochs: int, rate: float, curve: str, patience: int | None) -> Plan:
+    check_count("epochs", epochs)
+    check_number("learning_rate", rate, zero=False)
+    if patience is not None:
+        check_count("patience", patience)
+    return Plan(epochs, rate_curve(curve, rate, epochs), patience)
+
+
+def part_of(progress: Progress | None, start: float, stop: float) -> Progress | None:
+    """Report one stage of a longer job."""
+    return progress and (lambda share: progress(start + share * (stop - start)))
 
 
 def train(

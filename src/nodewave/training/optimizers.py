@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
-OPTIMIZERS = ("adam", "adamw", "sgd")
+from nodewave.errors import check_choice, check_number
 
 
 class Optimizer:
@@ -16,9 +16,11 @@ class Optimizer:
     def __init__(
         self, name: str, decays: Iterable[tuple[Tensor, float]], momentum: float = 0.0
     ) -> None:
+        check_choice("optimizer", name, ("adam", "adamw", "sgd"))
         self.name, self.momentum = name, momentum
         self.groups: dict[float, list[Tensor]] = {}
         for parameter, decay in decays:
+            check_number("weight_decay", decay)
             self.groups.setdefault(decay, []).append(parameter)
         self.parameters = [parameter for group in self.groups.values() for parameter in group]
         self.moments = {

@@ -1,0 +1,210 @@
+"""The network of Defferrard, Bresson & Vandergheynst (https://arxiv.org/abs/1606.09375)."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+import torch
+from sklearn.utils.validation import check_is_fitted
+
+from nodewave.algorithms.leaks import matching_columns
+from nodewave.algorithms.scaling import fit_signal_scaler
+from nodewave.algorithms.seeds import Seed, as_seed
+from nodewave.algorithms.splits import hold_out
+from nodewave.errors import InputError, a_few, check_choice, check_count, check_counts, check_number
+from nodewave.estimators.base import Estimator
+from nodewave.estimators.signal_layout import check_size, column_graph, match_graph, plan_stages
+from nodewave.estimators.targets import check_lengths, class_weights, known_codes, unpack_validation
+from nodewave.graph import as_graph
+from nodewave.nn.signal_network import SignalArchitecture, SignalNetwork
+from nodewave.notes import note
+from nodewave.tables.labels import class_codes, label_array
+from nodewave.tables.matrices import stored
+from nodewave.tables.signals import Signals, as_signals
+from nodewave.training.devices import find_device
+from nodewave.training.loop import Progress, make_plan, train
+from nodewave.training.optimizers import Optimizer
+from nodewave.training.signal_task import Examples, SignalTask, logits_of
+
+
+@dataclass(repr=False, eq=False)
+class ChebNet(Estimator):
+    """Classify signals on one graph with Chebyshev filters, Graclus pooling and dense layers.
+
+    Each entry of ``filters`` is a layer with ``n_terms`` terms, followed by pooling over ``pool``
+    nodes (a power of 2); either may be one number or one a layer. Without a ``graph``, the columns
+    are joined by their correlation. ``epochs`` and ``batch_size`` follow the number of signals
+    unless set. ``weight_decay`` acts on the dense layers.
+    """
+
+    graph: Any = None
+    _: KW_ONLY
+    filters: Sequence[int] = (32, 64)
+    n_terms: int | Sequence[int] = 10
+    pool: int | Sequence[int] = 4
+    hidden: Sequence[int] = (512,)
+    pooling: str = "max"
+    lambda_max: float | str = 2.0
+    batch_norm: bool = True
+    dropout: float = 0.5
+    init: str = "uniform"
+    scaling: str | None = "auto"
+    epochs: int | None = None
+    batch_size: int | None = None
+    optimizer: str = "adamw"
+    learning_rate: float = 3e-3
+    rate_schedule: str = "one_cycle"
+    momentum: float = 0.9
+    weight_decay: float = 0.05
+    label_smoothing: float = 0.1
+    class_weight: Any = None
+    validation_fraction: float | None = None
+    patience: int | None = None
+    unlabelled: Any = ""
+    device: str = "auto"
+    random_state: Seed = None
+
+    def fit(
+        self,
+        signals: Any,
+        labels: Any,
+        groups: Any = None,
+        validation: Any = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Learn from signals of shape (samples, nodes) or (samples, nodes, channels), afresh.
+
+        A validation set picks the best epoch: either ``validation=(signals, labels)``, or the share
+        ``validation_fraction`` of the signals, cut along ``groups`` (by default 0.2, given those).
+        """
+        self._forget()
+        self.seed_, given = as_seed(self.random_state), as_signals(signals)
+        self.classes_, codes = class_codes(labels, self.unlabelled)
+        check_lengths(given.values.shape[0], codes, "signals")
+        if self.graph is not None:
+            given = match_graph(given, as_graph(self.graph))
+        self.columns_, self.shape_ = given.columns, (given.n_nodes, given.n_channels)
+        examples, held_out = self._split(given, codes, groups, validation)
+        own = given if len(examples.rows) == len(codes) else given.take(examples.rows)
+        self._prepare(own, examples.codes)
+        self._learn(examples, held_out, progress)
+        return self
+
+    def predict_proba(self, signals: Any) -> np.ndarray:
+        """Return (n_signals, n_classes). The columns of a frame are matched by name."""
+        check_is_fitted(self)
+        values = self._aligned(signals).values
+        logits = logits_of(self.network_, self.scaler_, values, np.arange(values.shape[0]))
+        return logits.cpu().double().softmax(1).numpy()
+
+    def predict(self, signals: Any) -> np.ndarray:
+        codes = self.predict_proba(signals).argmax(axis=1)
+        return self.classes_[codes]
+
+    def predict_table(self, signals: Any, *, probabilities: bool = False) -> pl.DataFrame:
+        """Return ``id`` (the row, from 0), ``label`` and ``confidence`` for each signal."""
+        return self._answers(self.predict_proba(signals), probabilities)
+
+    def _aligned(self, signals: Any) -> Signals:
+        given = as_signals(signals, self.columns_)
+        given = given.in_order(self.columns_) if self.columns_ else given
+        if (given.n_nodes, given.n_channels) != self.shape_:
+            raise InputError(
+                f"The model takes signals with {self.shape_[0]} nodes and {self.shape_[1]} "
+                f"channels, not {given.n_nodes} and {given.n_channels}."
+            )
+        return given
+
+    def _split(
+        self, given: Signals, codes: np.ndarray, groups: Any, validation: Any
+    ) -> tuple[Examples, Examples | None]:
+        def examples(values: Any, codes: np.ndarray, keep: np.ndarray) -> Examples:
+            return Examples(values, np.flatnonzero(keep), codes[keep])
+
+        known, share = codes >= 0, self.validation_fraction
+        if validation is not None:
+            more, labels = unpack_validation(validation, "signals")
+            values, held = (
+                self._aligned(more).values,
+                known_codes(labels, self.classes_, self.unlabelled),
+            )
+            check_lengths(values.shape[0], held, "validation signals")
+            return examples(given.values, codes, known), examples(values, held, held >= 0)
+        if groups is not None:
+            groups = label_array(groups)
+            check_lengths(len(groups), codes, "groups")
+            groups, share = groups[known], 0.2 if share is None else share
+        if not share:
+            return examples(given.values, codes, known), None
+        check_number("validation_fraction", share, below=1)
+        held = known.copy()
+        held[known] = hold_out(codes[known], groups, share, self.seed_)
+        return examples(given.values, codes, known & ~held), examples(given.values, codes, held)
+
+    def _prepare(self, signals: Signals, codes: np.ndarray) -> None:
+        """Learn the scale and, if none is given, the graph, from the training signals alone."""
+        check_choice("scaling", self.scaling, ("auto", "max", None))
+        step = len(codes) // 2000 + 1
+        copies = np.flatnonzero(matching_columns(signals.values[::step], codes[::step]))
+        if len(copies) == signals.values.shape[1]:
+            copies = copies[:0]  # noise-free signals, not a leak beside them
+        self.scaler_ = fit_signal_scaler(signals.values, self.scaling, copies)
+        self.graph_ = (
+            column_graph(signals, self.scaler_) if self.graph is None else as_graph(self.graph)
+        )
+        names = a_few(self.graph_.ids[copies // signals.n_channels])
+        gaps = np.isnan(stored(signals.values)).sum() if signals.values.dtype.kind == "f" else 0
+        self.notes_ = (
+            *note(
+                "target_copies", len(copies), f"columns that copy the target, not used ({names})"
+            ),
+            *note("imputed", gaps, "empty cells, filled with the node's usual value"),
+        )
+
+    def _learn(
+        self, examples: Examples, held_out: Examples | None, progress: Progress | None
+    ) -> None:
+        n_signals = len(examples.rows)
+        batch_size = (
+            int(np.clip(n_signals // 10, 16, 100)) if self.batch_size is None else self.batch_size
+        )
+        check_count("batch_size", batch_size)
+        # Few signals need more passes to make up about a thousand steps.
+        epochs = (
+            int(np.clip(1000 * batch_size // n_signals, 10, 60))
+            if self.epochs is None
+            else self.epochs
+        )
+        plan = make_plan(epochs, self.learning_rate, self.rate_schedule, self.patience)
+        check_choice("init", self.init, ("uniform", "paper"))
+        for name in ("dropout", "momentum", "label_smoothing"):
+            check_number(name, getattr(self, name), below=1)
+        stages = plan_stages(
+            self.graph_, self.filters, self.n_terms, self.pool, self.lambda_max, self.seed_
+        )
+        sizes = (*check_counts("hidden", self.hidden), len(self.classes_))
+        architecture = SignalArchitecture(
+            *self.shape_, stages, sizes, self.pooling, self.batch_norm, self.dropout
+        )
+        check_size(architecture, min(batch_size, n_signals))
+        generator = torch.Generator().manual_seed(self.seed_)
+        network = SignalNetwork(architecture, generator)
+        if self.init == "paper":
+            network.start_as_published(generator)
+        network.to(find_device(self.device))
+        decays = [
+            (part, 0.0 if name.startswith("blocks") else self.weight_decay)
+            for name, part in network.named_parameters()
+        ]
+        weights = class_weights(self.class_weight, self.classes_, examples.codes)
+        task = SignalTask(
+            network, self.scaler_, examples, held_out, batch_size, weights, self.label_smoothing
+        )
+        optimizer = Optimizer(self.optimizer, decays, self.momentum)
+        self.history_, self.best_epoch_ = train(task, optimizer, plan, self.seed_, progress)
+        self.network_ = network
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "network_")

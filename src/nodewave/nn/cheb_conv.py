@@ -1,0 +1,153 @@
+"""The Chebyshev filter of Defferrard et al. (https://arxiv.org/abs/1606.09375)."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+
+from nodewave.errors import InputError, check_choice, check_count
+from nodewave.nn.dense import matmul
+from nodewave.nn.operator import Operator
+
+PLANS = ("auto", "eigenbasis", "recurrence")
+MOST_MODES = 2000  # diagonalising takes seconds from here on
+SPARSE_COST = 12  # of a multiplication in a sparse product, against one in a dense product
+CHUNK = 3_000_000  # numbers of the basis held at once, so that it stays in the cache
+
+
+class ChebConv(nn.Module):
+    """Compute ``Σ_k T_k(S) X A_k + b``, from (n_nodes, ..., n_in) to (n_nodes, ..., n_out).
+
+    ``S`` is the `scaled_laplacian`, and ``weight`` holds ``A`` as (n_terms, n_in, n_out). Both
+    plans are exact: ``eigenbasis`` is all dense products, and ``recurrence`` suits large graphs
+    and few input channels.
+    """
+
+    def __init__(
+        self,
+        n_in: int,
+        n_out: int,
+        n_terms: int,
+        bias: bool = True,
+        *,
+        plan: str = "auto",
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__()
+        check_count("n_terms", n_terms)
+        check_choice("plan", plan, PLANS)
+        bound = (n_in * n_terms) ** -0.5
+        weight = torch.empty(n_terms, n_in, n_out).uniform_(-bound, bound, generator=generator)
+        self.weight = nn.Parameter(weight)
+        self.bias = nn.Parameter(torch.zeros(n_out)) if bias else None
+        self.plan = plan
+
+    def forward(self, x: Tensor, operator: Operator) -> Tensor:
+        _, n_in, n_out = self.weight.shape
+        if x.ndim < 2 or (x.shape[0], x.shape[0], x.shape[-1]) != (*operator.shape, n_in):
+            raise InputError(
+                f"ChebConv takes (n_nodes, ..., n_in), here ({operator.shape[0]}, ..., {n_in}), "
+                f"not {tuple(x.shape)}. Nodes come first, before the batch."
+            )
+        signals = x.reshape(len(x), x.shape[1:-1].numel(), n_in)
+        if self.plan_for(operator, signals.shape[1]) == "eigenbasis":
+            out = _in_eigenbasis(signals, self.weight, operator)
+        else:
+            out = _Recurrence.apply(signals, self.weight, operator)
+        out = out.view(*x.shape[:-1], n_out)
+        return out if self.bias is None else out + self.bias
+
+    def plan_for(self, operator: Operator, n_signals: int) -> str:
+        """Return the plan with the fewest multiplications for a node."""
+        n_nodes, (n_terms, n_in, n_out) = operator.shape[0], self.weight.shape
+        if self.plan != "auto":
+            return self.plan
+        dense = n_nodes * (n_in + n_out) + n_in * n_out * (1 + n_terms / max(n_signals, 1))
+        steps = n_terms * n_in * (n_out + SPARSE_COST * (1 + operator.matrix.nnz / n_nodes))
+        is_cheaper = n_nodes <= MOST_MODES and dense < steps and operator.is_symmetric
+        return "eigenbasis" if is_cheaper else "recurrence"
+
+
+def chebyshev_basis(operator: Operator, x: Tensor, n_terms: int) -> Tensor:
+    """Return ``T_k(S) x`` for each ``k < n_terms``, stacked on a new first axis. No autograd."""
+    terms = x.new_empty((n_terms, *x.shape))
+    terms[0] = x.detach()
+    if n_terms > 1:
+        operator.multiply(terms[0], out=terms[1])
+    for k in range(2, n_terms):
+        operator.multiply(terms[k - 1], 2.0, terms[k - 2], -1.0, out=terms[k])
+    return terms
+
+
+def _in_eigenbasis(x: Tensor, weight: Tensor, operator: Operator) -> Tensor:
+    """Return ``U · bmm(Uᵀ X, Σ_k T_k(Λ) A_k)`` for ``S = U Λ Uᵀ``."""
+    n_nodes, (n_terms, n_in, n_out) = len(x), weight.shape
+
+    def diagonalize() -> tuple[Tensor, ...]:
+        if not operator.is_symmetric:
+            raise InputError("The eigenbasis plan needs a symmetric operator.")
+        with torch.inference_mode(False):  # what is cached must serve training too
+            spectrum, modes = torch.linalg.eigh(torch.tensor(operator.matrix.toarray()).double())
+            responses = np.polynomial.chebyshev.chebvander(spectrum.numpy(), n_terms - 1)
+            modes[modes.abs() < 1e-20] = 0  # denormal numbers are slow
+            return modes.to(x).contiguous(), torch.tensor(responses).to(x).contiguous()
+
+    modes, responses = operator.cached(("eigenbasis", n_terms), x, diagonalize)
+    filters = matmul(responses, weight.flatten(1)).view(n_nodes, n_in, n_out)
+    spectral = matmul(matmul(modes.T, x.flatten(1)).view(x.shape), filters)
+    return matmul(modes, spectral.flatten(1))
+
+
+class _Recurrence(torch.autograd.Function):
+    """Filter a few signals at a time. The basis is never kept: it is ``n_terms`` times ``x``."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, operator: Operator) -> Tensor:
+        n_terms, n_in, n_out = weight.shape
+        chunks = _chunks(x, n_terms * n_in)
+        ctx.operator, ctx.basis = operator, None
+        ctx.save_for_backward(x, weight)
+        if len(chunks) == 1:  # small enough to keep
+            ctx.basis = _flat_basis(operator, x, n_terms)
+            return matmul(ctx.basis, weight.flatten(0, 1)).view(*x.shape[:2], n_out)
+        out = x.new_empty((*x.shape[:2], n_out))
+        for chunk in chunks:
+            basis = _flat_basis(operator, x[:, chunk], n_terms)
+            out[:, chunk] = matmul(basis, weight.flatten(0, 1)).view(len(x), -1, n_out)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), operator = ctx.saved_tensors, ctx.operator
+        (n_terms, n_in, n_out), grad_weight = weight.shape, torch.zeros_like(weight)
+        if not ctx.needs_input_grad[0]:
+            for chunk in _chunks(x, n_terms * n_in):
+                basis = (
+                    ctx.basis
+                    if ctx.basis is not None
+                    else _flat_basis(operator, x[:, chunk], n_terms)
+                )
+                grad_weight += matmul(basis.T, grad[:, chunk].flatten(0, 1)).view_as(weight)
+            return None, grad_weight, None
+        # One basis, that of the gradient, gives both results.
+        grad_x, mirrored = torch.empty_like(x), weight.mT.flatten(0, 1)
+        for chunk in _chunks(x, n_terms * n_out):
+            basis = _flat_basis(operator.T, grad[:, chunk], n_terms)
+            grad_x[:, chunk] = matmul(basis, mirrored).view(len(x), -1, n_in)
+            grad_weight += matmul(basis.T, x[:, chunk].flatten(0, 1)).view(n_terms, n_out, n_in).mT
+        return grad_x, grad_weight, None
+
+
+def _chunks(x: Tensor, width: int) -> list[slice]:
+    """Cut the signals so that a basis of ``width`` numbers a node and signal fits `CHUNK`."""
+    budget = CHUNK if x.is_cpu else 50 * CHUNK
+    size = max(budget // (len(x) * width), -(-16 // x.shape[2]))
+    return [slice(start, start + size) for start in range(0, max(x.shape[1], 1), size)]
+
+
+def _flat_basis(operator: Operator, x: Tensor, n_terms: int) -> Tensor:
+    """Return the basis as (n_nodes * n_signals, n_terms * n_channels)."""
+    return chebyshev_basis(operator, x, n_terms).flatten(1, 2).transpose(0, 1).flatten(1)

@@ -1,0 +1,60 @@
+"""Dense products. Torch's BLAS reaches a third of an AMD core's speed; there a kernel stands in."""
+
+from functools import cache
+from typing import Any
+
+import torch
+from llvmlite import binding
+from torch import Tensor
+
+from nodewave.nn.backend import has_kernels, over_rows
+
+SMALL_PRODUCT = 3_000_000  # multiplications below which the detour costs more than it saves
+
+
+def apply_weight(x: Tensor, weight: Tensor) -> Tensor:
+    """Return ``x @ weight`` for (..., n_in) and (n_in, n_out)."""
+    if x.ndim == 2:
+        return matmul(x, weight)
+    return matmul(x.reshape(-1, x.shape[-1]), weight).view(*x.shape[:-1], weight.shape[1])
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """Return ``a @ b`` for two matrices, or two equally long stacks of them."""
+    fits = a.shape[:-2] == b.shape[:-2] and a.shape[-1] == b.shape[-2]
+    is_large = a.numel() * max(b.shape[-1], 16) > SMALL_PRODUCT
+    if is_large and fits and a.dtype == b.dtype == torch.float32 and has_kernels(a) and _is_zen():
+        return _Product.apply(a, b)
+    return a @ b
+
+
+@cache
+def _is_zen() -> bool:
+    features = binding.get_host_cpu_features()
+    return bool(features.get("sse4a") and features.get("avx512f"))  # only AMD has SSE4a
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
+        ctx.save_for_backward(a, b)
+        out = a.new_empty((*a.shape[:-1], b.shape[-1]))
+        _fill(*(x.detach().numpy().reshape(-1, *x.shape[-2:]) for x in (a, b, out)))
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (a, b), needs = ctx.saved_tensors, ctx.needs_input_grad
+        grad_a = None
+        if needs[0]:
+            # The right factor is repacked, which is slow if it is transposed: make it the small one.
+            grad_a = matmul(b, grad.mT).mT if b.numel() > 4 * grad.numel() else matmul(grad, b.mT)
+        return grad_a, matmul(a.mT, grad) if needs[1] else None
+
+
+def _fill(a: Any, b: Any, out: Any) -> None:
+    from nodewave.nn.dense_kernel import COLUMNS, ROWS, multiply_tiles  # compiles on import
+
+    n_batches, n_rows, n_columns = out.shape
+    n_tiles = n_batches * -(-n_rows // ROWS) * -(-n_columns // COLUMNS)
+    over_rows(multiply_tiles, n_tiles, a.size * max(n_columns, 16) // 4, a, b, out)

@@ -1,0 +1,79 @@
+"""The CPU kernel for dense @ dense, on processors with 32 wide vector registers."""
+
+from typing import Any
+
+import numba
+import numpy as np
+
+from nodewave.algorithms.kernels import kernel, lean_kernel
+from nodewave.nn import lanes
+
+ROWS, COLUMNS, DEPTH = 240, 64, 128  # a tile of the result, and a panel that fits the first cache
+
+
+@numba.njit(inline="always")
+def _add_six_rows(terms: Any, row: int, last: int, fresh: bool, n_lanes: int) -> None:
+    """Hold six rows of the result in registers; rows past ``last`` just repeat it."""
+    a, panel, out = terms
+    r0, r1, r2 = row, min(row + 1, last), min(row + 2, last)
+    r3, r4, r5 = min(row + 3, last), min(row + 4, last), min(row + 5, last)
+    zeros = t0 = t1 = t2 = t3 = t4 = t5 = lanes.zeros(out, n_lanes)
+    if not fresh:
+        t0, t1 = lanes.load(out, r0, 0, zeros), lanes.load(out, r1, 0, zeros)
+        t2, t3 = lanes.load(out, r2, 0, zeros), lanes.load(out, r3, 0, zeros)
+        t4, t5 = lanes.load(out, r4, 0, zeros), lanes.load(out, r5, 0, zeros)
+    for k in range(a.shape[1]):
+        b = lanes.load(panel, k, 0, zeros)
+        t0, t1 = lanes.add_scaled(t0, a[r0, k], b), lanes.add_scaled(t1, a[r1, k], b)
+        t2, t3 = lanes.add_scaled(t2, a[r2, k], b), lanes.add_scaled(t3, a[r3, k], b)
+        t4, t5 = lanes.add_scaled(t4, a[r4, k], b), lanes.add_scaled(t5, a[r5, k], b)
+    lanes.store(out, r0, 0, t0)
+    lanes.store(out, r1, 0, t1)
+    lanes.store(out, r2, 0, t2)
+    lanes.store(out, r3, 0, t3)
+    lanes.store(out, r4, 0, t4)
+    lanes.store(out, r5, 0, t5)
+
+
+@lean_kernel
+def _add_tile(a: np.ndarray, b: np.ndarray, out: np.ndarray, panel: np.ndarray) -> None:
+    width, last = out.shape[1], out.shape[0] - 1
+    zeros = lanes.zeros(panel, COLUMNS)
+    for first in range(0, a.shape[1], DEPTH):
+        terms = a[:, first : first + DEPTH], panel, out
+        depth = terms[0].shape[1]
+        if b.strides[1] == b.itemsize:
+            for k in range(depth):
+                lanes.store(panel, k, 0, lanes.load(b, first + k, 0, zeros))
+        else:
+            for column in range(width):
+                for k in range(depth):
+                    panel[k, column] = b[first + k, column]
+        for row in range(0, last + 1, 6):
+            if width > 32:
+                _add_six_rows(terms, row, last, first == 0, 64)
+            elif width > 16:
+                _add_six_rows(terms, row, last, first == 0, 32)
+            else:
+                _add_six_rows(terms, row, last, first == 0, 16)
+
+
+@kernel
+def multiply_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+    """Fill tiles ``start:stop`` of the batched product; only ``out``'s rows must be contiguous."""
+    space = np.zeros(DEPTH * COLUMNS + 16, dtype=np.float32)
+    aligned = -np.int64(space.ctypes.data) % 64 // 4
+    panel = space[aligned : aligned + DEPTH * COLUMNS].reshape(DEPTH, COLUMNS)
+    across, down = -(-out.shape[2] // COLUMNS), -(-out.shape[1] // ROWS)
+    for tile in range(start, stop):
+        batch, row, column = tile // (across * down), tile // across % down, tile % across
+        rows, columns = (
+            slice(row * ROWS, (row + 1) * ROWS),
+            slice(column * COLUMNS, (column + 1) * COLUMNS),
+        )
+        _add_tile(a[batch, rows], b[batch, :, columns], out[batch, rows, columns], panel)
+
+
+# One version for any strides, in place of one for each mix of layouts.
+multiply_tiles.compile((*[numba.float32[:, :, :]] * 3, numba.int64, numba.int64))
+multiply_tiles.disable_compile()

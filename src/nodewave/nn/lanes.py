@@ -1,0 +1,93 @@
+"""``Lanes``, a run of numbers in vector registers, for use inside Numba kernels.
+
+Compilers do not vectorise rows as short as a network's (7 classes, 16 units), and keep no sums in
+registers, so these four operations are spelled out for LLVM. Numba's cache does not notice a
+change to this file: after one, delete ``__pycache__``.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, register_model
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        self.suffix = f"v{count}f{dtype.bitwidth}"
+        super().__init__(f"Lanes({self.suffix})")
+
+
+@register_model(Lanes)
+class LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        number = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(number, lanes.count))
+
+
+def operation(definition: Any) -> Any:
+    return intrinsic(prefer_literal=True)(definition)
+
+
+@operation
+def zeros(_: Any, matrix: Any, count: Any) -> Any:
+    """Return ``count`` zeros of the matrix's precision."""
+    lanes = Lanes(matrix.dtype, count.literal_value)
+    return lanes(matrix, count), lambda context, *_: context.get_constant_null(lanes)
+
+
+@operation
+def add_scaled(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
+    """Return ``total + factor * lanes``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        factors = _repeat(builder, args[1], lanes.count)
+        return _call(builder, f"llvm.fmuladd.{lanes.suffix}", factors.type, factors, *args[::-2])
+
+    return lanes(total, lanes.dtype, lanes), emit
+
+
+@operation
+def load(_: Any, matrix: Any, row: Any, column: Any, padding: Any) -> Any:
+    """Read from ``matrix[row, column]`` on, and from ``padding`` beyond the row's end."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name = f"llvm.masked.load.{padding.suffix}.p0"
+        return _call(builder, name, args[3].type, *_run(context, builder, signature, args), args[3])
+
+    return padding(matrix, types.intp, types.intp, padding), emit
+
+
+@operation
+def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
+    """Write from ``matrix[row, column]`` on, as far as the row goes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        name = f"llvm.masked.store.{lanes.suffix}.p0"
+        _call(builder, name, ir.VoidType(), args[3], *_run(context, builder, signature, args))
+
+    return types.none(matrix, types.intp, types.intp, lanes), emit
+
+
+def _run(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, ...]:
+    """Return the address of ``matrix[row, column]``, its alignment, and a mask of the lanes that
+    lie within the row."""
+    kind, count, int32 = signature.args[0], signature.args[3].count, ir.IntType(32)
+    matrix = context.make_array(kind)(context, builder, args[0])
+    address = cgutils.get_item_pointer(context, builder, kind, matrix, args[1:3])
+    room = builder.trunc(builder.sub(builder.extract_value(matrix.shape, 1), args[2]), int32)
+    lanes = ir.Constant(ir.VectorType(int32, count), list(range(count)))
+    mask = builder.icmp_signed("<", lanes, _repeat(builder, room, count))
+    return builder.bitcast(address, args[3].type.as_pointer()), int32(4), mask
+
+
+def _repeat(builder: Any, number: Any, count: int) -> Any:
+    int32, vector = ir.IntType(32), ir.Constant(ir.VectorType(number.type, count), None)
+    first = builder.insert_element(vector, number, int32(0))
+    return builder.shuffle_vector(first, vector, ir.Constant(ir.VectorType(int32, count), None))
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)

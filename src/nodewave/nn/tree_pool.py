@@ -1,0 +1,112 @@
+"""Pooling over the clusters of a coarsened graph."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+
+from nodewave.algorithms.kernels import lean_kernel
+from nodewave.errors import InputError, check_choice
+from nodewave.nn.backend import array, has_kernels, over_rows
+from nodewave.nn.operator import Operator
+
+
+class TreePool(nn.Module):
+    """Take the max or the mean over each cluster, from (n_nodes, ...) to (n_clusters, ...).
+
+    ``clusters`` is a tree order cut into rows, as `Coarsening.clusters` gives it. Its fake nodes,
+    -1, never win a max or dilute a mean.
+    """
+
+    def __init__(self, clusters: Any, mode: str = "max") -> None:
+        super().__init__()
+        check_choice("The pooling mode", mode, ("max", "mean"))
+        table = np.asarray(clusters)
+        real = table >= 0
+        nodes = table[real].astype(np.int32)
+        is_partition = np.array_equal(np.sort(nodes), np.arange(len(nodes)))
+        if table.ndim != 2 or not is_partition or not real.any(axis=1).all():
+            raise InputError("TreePool takes a row of nodes for each cluster, with each node once.")
+        sizes = real.sum(axis=1)
+        self.mode, self.nodes, self.starts = mode, nodes, np.concatenate([[0], sizes.cumsum()])
+        self.means = Operator(sparse.csr_array((np.repeat(1 / sizes, sizes), nodes, self.starts)))
+        # Repeating a real node in place of a fake one leaves the max as it is.
+        self.padded = np.where(real, table, table.max(axis=1, keepdims=True))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if len(x) != len(self.nodes):
+            raise InputError(
+                f"TreePool takes {len(self.nodes)} nodes on the first axis, not {tuple(x.shape)}."
+            )
+        if self.mode == "mean":
+            return self.means @ x
+        if has_kernels(x) and self.padded.shape[1] <= 256:  # a winner is noted in one byte
+            return _MaxPool.apply(x, self.starts, self.nodes)
+        table = self.means.cached("table", x, lambda: torch.tensor(self.padded, device=x.device))
+        return x[table].max(dim=1).values
+
+
+class _MaxPool(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, starts: np.ndarray, nodes: np.ndarray) -> Tensor:
+        out = x.new_empty((len(starts) - 1, *x.shape[1:]))
+        ctx.clusters = starts, nodes, np.empty(_rows(out).shape, dtype=np.uint8)
+        over_rows(_take_largest, len(out), 8 * x.numel(), *ctx.clusters, _rows(x), _rows(out))
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        out = grad.new_empty((len(ctx.clusters[1]), *grad.shape[1:]))
+        over_rows(
+            _pass_to_winners, len(grad), 8 * out.numel(), *ctx.clusters, _rows(grad), _rows(out)
+        )
+        return out, None, None
+
+
+def _rows(x: Tensor) -> np.ndarray:
+    return array(x).reshape(len(x), x.shape[1:].numel())
+
+
+@lean_kernel
+def _take_largest(
+    starts: np.ndarray,
+    nodes: np.ndarray,
+    winners: np.ndarray,
+    x: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for cluster in range(start, stop):
+        best, winner, values = out[cluster], winners[cluster], x[nodes[starts[cluster]]]
+        for column in range(best.size):
+            best[column], winner[column] = values[column], 0
+        for rank in range(1, starts[cluster + 1] - starts[cluster]):
+            values = x[nodes[starts[cluster] + rank]]
+            for column in range(best.size):
+                value, held, holder = values[column], best[column], winner[column]
+                wins = (value > held) | (value != value)
+                best[column] = value if wins else held
+                winner[column] = np.uint8(rank) if wins else holder
+
+
+@lean_kernel
+def _pass_to_winners(
+    starts: np.ndarray,
+    nodes: np.ndarray,
+    winners: np.ndarray,
+    grad: np.ndarray,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    for cluster in range(start, stop):
+        values, winner = grad[cluster], winners[cluster]
+        for rank in range(starts[cluster + 1] - starts[cluster]):
+            target = out[nodes[starts[cluster] + rank]]
+            for column in range(target.size):
+                target[column] = values[column] * (winner[column] == np.uint8(rank))

@@ -1,0 +1,96 @@
+"""Take signals as an array, a sparse matrix, or a table with a column a node."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from nodewave.errors import InputError, a_few
+from nodewave.tables.cells import check_read, numbers
+from nodewave.tables.matrices import Matrix, as_numbers, checked_csr, stored
+from nodewave.tables.read import as_frame, is_frame
+from nodewave.tables.table import Table
+
+
+class Signals(NamedTuple):
+    """``values`` is (n_signals, n_nodes * n_channels); ``columns`` name the nodes, if anything does."""
+
+    values: Matrix
+    n_nodes: int
+    n_channels: int = 1
+    columns: tuple[str, ...] | None = None
+
+    def take(self, rows: Any) -> "Signals":
+        return self._replace(values=self.values[rows])
+
+    def in_order(self, columns: Sequence[str]) -> "Signals":
+        """Return the nodes of these names, and refuse a name that is missing."""
+        if self.columns is None or self.columns == tuple(columns):
+            return self
+        places = {name.casefold(): place for place, name in enumerate(self.columns)}
+        places |= {name: place for place, name in enumerate(self.columns)}
+        nodes = np.array([places.get(name, places.get(name.casefold(), -1)) for name in columns])
+        if (nodes < 0).any():
+            raise InputError(
+                f"The signals lack the column {a_few(np.array(columns)[nodes < 0])} "
+                f"(missing: {(nodes < 0).sum():,}). Their columns are {a_few(self.columns)}."
+            )
+        flat = (nodes[:, None] * self.n_channels + np.arange(self.n_channels)).ravel()
+        return Signals(self.values[:, flat], len(nodes), self.n_channels, tuple(columns))
+
+
+def as_signals(data: Any, wanted: Sequence[str] | None = None) -> Signals:
+    """Check signals of any form. Of a frame, only the ``wanted`` columns are read, if given."""
+    if isinstance(data, Signals):
+        return data
+    if is_frame(data):
+        frame = as_frame(data.reset_index(drop=True) if hasattr(data, "iloc") else data, "signal")
+        return signals_of_table(Table("The signals", frame), None, wanted)
+    if sparse.issparse(data):
+        return _checked(Signals(checked_csr(data, "The signals"), data.shape[1]))
+    # Integers stay as they are: pixels take a quarter of the memory so.
+    is_plain = isinstance(data, np.ndarray) and data.dtype.kind in "iuf"
+    array = data if is_plain else as_numbers(data, "The signals")
+    if array.ndim not in (2, 3) or not all(array.shape[1:]):
+        raise InputError(
+            f"Signals are (samples, nodes) or (samples, nodes, channels), not {array.shape}."
+        )
+    flat = array.reshape(len(array), np.prod(array.shape[1:]))
+    return _checked(Signals(flat, array.shape[1], flat.shape[1] // array.shape[1]))
+
+
+def signals_of_table(
+    table: Table, decimal: str | None, wanted: Sequence[str] | None = None
+) -> Signals:
+    """Read every column, or those of the ``wanted`` that are there, as numbers."""
+    frame = table.frame
+    if wanted is not None:
+        folded = {name.casefold() for name in wanted}
+        frame = frame.drop(name for name in frame.columns if name.casefold() not in folded)
+        if not frame.width:
+            raise InputError(f"{table.origin} lacks the columns {a_few(wanted)}. {table.choices()}")
+    if not frame.width:
+        raise InputError(f"{table.origin} has no column of signals.")
+    columns = []
+    for cells, values in zip(frame, frame.select(pl.all().cast(pl.Float64, strict=False))):
+        if values.null_count() > cells.null_count() or decimal == ",":
+            values = numbers(table, cells.name, decimal)
+            advice = f"Correct it, or leave the column out (--ignore '{cells.name}')."
+            check_read(table, cells.name, values, "number", advice)
+        columns.append(values.alias(cells.name))
+    matrix = pl.DataFrame(columns).to_numpy(order="c")
+    return _checked(Signals(matrix, frame.width, 1, tuple(frame.columns)))
+
+
+def _checked(signals: Signals) -> Signals:
+    values = stored(signals.values)
+    if values.dtype.kind == "f" and values.size:
+        extremes = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+        if max(abs(float(extreme)) for extreme in extremes) > 1e30:
+            raise InputError(
+                "A signal holds a value that is infinite or beyond 1e30. Use a finite number, or "
+                "leave the cell empty."
+            )
+    return signals
