@@ -1,4 +1,4 @@
-"""Accuracy of GCN and DGCN: the public splits, Simplified NELL, and Cora through the command line."""
+"""Accuracy of GCN and DGCN: public splits, Simplified NELL, and Cora from its files."""
 
 import gzip
 import subprocess

@@ -17,7 +17,7 @@ FAKE = -1
 
 
 class Coarsening(NamedTuple):
-    """``graphs[0]`` is the given graph; node ``i`` of ``graphs[l]`` merges into ``parents[l][i]``."""
+    """``graphs[0]`` is the given graph; node ``i`` of ``graphs[l]`` joins ``parents[l][i]``."""
 
     graphs: tuple[Graph, ...]
     parents: tuple[np.ndarray, ...]

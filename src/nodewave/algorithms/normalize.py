@@ -50,7 +50,7 @@ def _top_eigenvalue_bound(matrix: sparse.csr_array) -> float:
     """
     vector = np.random.default_rng(0).normal(size=matrix.shape[0])
     vector, previous = vector / np.linalg.norm(vector), np.zeros_like(vector)
-    diagonal, beside = [], [0.0]
+    diagonal, beside = list[float](), [0.0]
     while len(diagonal) < 150 and (not diagonal or beside[-1] > 1e-9):
         step = matrix @ vector - beside[-1] * previous
         diagonal.append(step @ vector)

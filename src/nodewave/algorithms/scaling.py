@@ -58,7 +58,7 @@ def fit_scaler(features: Matrix, method: str | None, unused: np.ndarray) -> Scal
 
 
 def fit_signal_scaler(signals: Matrix, method: str | None, unused: np.ndarray) -> Scaler:
-    """Learn the scale of signals, whose strength is information: no row is brought to one length."""
+    """Learn the scale of signals, whose strength is information: rows keep their lengths."""
     scaler = _unscaled(signals, method, unused)
     if method == "max":
         return scaler._replace(

@@ -7,8 +7,10 @@ import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from nodewave.estimators.targets import check_lengths
 from nodewave.files import PathLike
 from nodewave.tables.cells import series_of, text_of
+from nodewave.tables.labels import label_array, unlabelled_mask
 
 
 class Estimator(ClassifierMixin, BaseEstimator):
@@ -27,6 +29,21 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
         check_is_fitted(self)
         save(self, path)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on those of ``X`` that have a label."""
+        labels, answers = label_array(y), self.predict(X)
+        check_lengths(len(answers), labels, "predictions")
+        known = ~unlabelled_mask(labels, "" if self.unlabelled is None else self.unlabelled)
+        hits = [
+            text_of(a) == text_of(b)
+            for a, b in zip(answers[known].tolist(), labels[known].tolist())
+        ]
+        return float(
+            np.average(
+                hits, weights=None if sample_weight is None else np.asarray(sample_weight)[known]
+            )
+        )
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:

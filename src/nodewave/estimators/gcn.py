@@ -13,7 +13,7 @@ from torch import Tensor
 from nodewave.algorithms.normalize import local_view
 from nodewave.algorithms.scaling import fit_scaler
 from nodewave.algorithms.seeds import Seed
-from nodewave.errors import check_choice, check_counts, check_number
+from nodewave.errors import InputError, check_choice, check_counts, check_number
 from nodewave.estimators.node_estimator import NodeEstimator
 from nodewave.estimators.targets import class_weights
 from nodewave.limits import check_memory
@@ -58,6 +58,8 @@ class GCN(NodeEstimator):
     def embed(self, nodes: Any = None, layer: int = -1) -> np.ndarray:
         """Return the output of a hidden layer, by default the last: (n_nodes, width)."""
         rows, n_hidden = self._locate(nodes), len(self.network_.layers) - 1
+        if not n_hidden:
+            raise InputError("This model has no hidden layer to embed with.")
         check_choice("layer", layer, range(-n_hidden, n_hidden))
         hidden = self._activations([local_view(self.graph_.adjacency)])[0][:-1]
         return hidden[layer].relu().cpu().numpy()[rows]
@@ -126,7 +128,7 @@ class GCN(NodeEstimator):
             # A fixed prior counts for less as labels add up, and each of many classes pulls less.
             decay = min(3 / (len(self.labelled_.codes) * len(self.classes_)), 5e-3)
             decay /= 30 if self.scaler_ is None else 1  # a node's own weights get few pulls
-        decays = list(decay) if isinstance(decay, Sequence) else [decay] * len(layers)
+        decays = list(decay) if isinstance(decay, Sequence | np.ndarray) else [decay] * len(layers)
         check_choice("The number of entries of weight_decay", len(decays), [len(layers)])
         pairs = [
             (part, decay) for layer, decay in zip(layers, decays) for part in layer.parameters()

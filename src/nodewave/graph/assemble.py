@@ -9,13 +9,12 @@ from scipy import sparse
 from nodewave.errors import InputError
 from nodewave.graph.adjacency import merge_edges
 from nodewave.notes import Note, note
-from nodewave.tables import names
 from nodewave.tables.edges import Edges
+from nodewave.tables.feature_sources import read_features
 from nodewave.tables.features import Features, build_features
-from nodewave.tables.ids import check_overlap, id_column, number_ids, positions_in
+from nodewave.tables.ids import check_overlap, number_ids
 from nodewave.tables.networks import Network
-from nodewave.tables.nodes import Nodes, nodes_of_matrix, nodes_of_table, read_features
-from nodewave.tables.read import is_frame, is_path, read_table
+from nodewave.tables.nodes import Nodes, nodes_of_table
 from nodewave.tables.table import Reading
 
 
@@ -40,9 +39,8 @@ def assemble(edges: Edges, parts: Sequence[Nodes], reading: Reading) -> Contents
             shared = check_overlap(other.ids, part.ids, (other.origin, part.origin))
             text = f"ids in {part.origin} but not in {other.origin}, kept"
             notes += note("unmatched_ids", len(part.ids) - shared, text)
-            if part.table or part.matrix is not None:
-                text = f"ids in {other.origin} but not in {part.origin}, kept"
-                notes += note("unmatched_ids", len(other.ids) - shared, text)
+            text = f"ids in {other.origin} but not in {part.origin}, kept"
+            notes += note("unmatched_ids", len(other.ids) - shared, text)
     # A node table sets the order, unless the edges came with a list of nodes.
     lists = [part.ids for part in parts]
     place = 0 if edges.complete else len(lists)
@@ -68,42 +66,5 @@ def own_nodes(network: Network, reading: Reading, target: str | None = None) -> 
         own = Reading(id="id", unlabelled=reading.unlabelled, label_case=reading.label_case)
         parts.append(nodes_of_table(network.table, own, target=target))
     if network.features is not None:
-        parts.append(rows_as_nodes(network.features, network.edges, reading))
+        parts.append(read_features(network.features, network.edges, reading))
     return parts
-
-
-def rows_as_nodes(features: Any, edges: Edges, reading: Reading) -> Nodes:
-    """Match features to nodes: by id if they have any, or else by row."""
-    if is_path(features):
-        return read_features(features, reading, edges.ids)
-    if not is_frame(features) and not isinstance(features, dict):
-        part = nodes_of_matrix(features, None, "The features")
-        return _by_row(part, len(part.ids), edges) if edges.complete else part
-    table = read_table(features, reading, "feature")
-    if (
-        not edges.complete
-        or reading.id is not None
-        or table.usual(names.ID[:-1], "id=") is not None
-    ):
-        return nodes_of_table(table, reading)
-    first = table.frame.to_series() if table.frame.width else pl.Series()
-    if (
-        len(first) > 2
-        and not first.dtype.is_nested()
-        and first.is_unique().all()
-        and not first.has_nulls()
-    ):
-        is_index = hasattr(features, "iloc") and table.frame.width > features.shape[1]
-        if (is_index or first.dtype == pl.String) and (
-            positions_in(edges.ids, id_column(table, first.name)) >= 0
-        ).all():
-            return nodes_of_table(table, Reading(id=1))
-    return _by_row(Nodes(table.origin, edges.ids, table), table.frame.height, edges)
-
-
-def _by_row(part: Nodes, n_rows: int, edges: Edges) -> Nodes:
-    if n_rows != len(edges.ids):
-        raise InputError(
-            f"The features have {n_rows:,} rows, and the graph {len(edges.ids):,} nodes."
-        )
-    return part._replace(ids=edges.ids)

@@ -12,14 +12,15 @@ from nodewave.graph.adjacency import merge_edges
 from nodewave.graph.assemble import Contents
 from nodewave.graph.graph import Graph
 from nodewave.notes import note
-from nodewave.tables.arrays import ARRAY_FILES
+from nodewave.tables.arrays import ARRAY_FILES, FEATURE_ARRAYS, one_of, read_arrays
 from nodewave.tables.cells import as_text, series_of
-from nodewave.tables.edges import Edges
+from nodewave.tables.edges import Edges, no_edges
+from nodewave.tables.feature_sources import nodes_of_matrix, read_features
 from nodewave.tables.features import more_features
-from nodewave.tables.ids import check_overlap, given_ids, number_ids
+from nodewave.tables.ids import check_overlap, given_ids, number_ids, positions_in
 from nodewave.tables.matrices import join
 from nodewave.tables.networks import read_network
-from nodewave.tables.nodes import Nodes, nodes_of_matrix, nodes_of_table, read_features
+from nodewave.tables.nodes import Nodes, nodes_of_table
 from nodewave.tables.read import file_kind, is_frame, is_path, read_table
 from nodewave.tables.table import Reading
 
@@ -29,18 +30,15 @@ def extended(
 ) -> Contents:
     """Read new nodes and edges, by default as the graph's own were read, and add them."""
     reading = Reading(**(graph.contents.options or {}) | options)
-    known = as_text(graph.contents.ids)
-    links = read_network(_as_edge_table(edges), reading, known_ids=known).edges
-    known = pl.concat([known, as_text(links.ids)])
+    links = read_network(_as_edge_table(edges), reading, None, as_text(graph.contents.ids)).edges
+    # Of the ids in the new edges, only those that the graph lacks can be the new nodes'.
+    fresh = links.ids.filter(positions_in(graph.contents.ids, links.ids) < 0)
+    known = as_text(fresh) if len(fresh) else None
     parts = [] if nodes is None else [_new_nodes(graph, nodes, ids, reading, known)]
-    if features is not None:
-        is_bare = not (is_path(features) or is_frame(features) or isinstance(features, Mapping))
-        listed = parts[0].ids if parts and is_bare else ids
-        parts.append(
-            _new_nodes(graph, features, listed, reading, known)
-            if is_bare
-            else read_features(features, reading, known)
-        )
+    if _is_table(features) and file_kind(features) not in ARRAY_FILES:
+        parts.append(read_features(features, no_edges()._replace(ids=fresh), reading))
+    elif features is not None:
+        parts.append(_new_nodes(graph, features, parts[0].ids if parts else ids, reading, known))
     return _grow(graph.contents, links, parts, reading)
 
 
@@ -56,11 +54,20 @@ def _as_edge_table(edges: Any) -> Any:
     return dict(zip(("source", "target", "weight"), rows.T))
 
 
-def _new_nodes(graph: Graph, source: Any, ids: Any, reading: Reading, known: pl.Series) -> Nodes:
-    if file_kind(source) in (".json", *ARRAY_FILES):
-        return read_features(source, reading, known)
-    if is_path(source) or is_frame(source) or isinstance(source, Mapping):
-        return nodes_of_table(read_table(source, reading, "node", known), reading)
+def _is_table(source: Any) -> bool:
+    return is_path(source) or is_frame(source) or isinstance(source, Mapping)
+
+
+def _new_nodes(
+    graph: Graph, source: Any, ids: Any, reading: Reading, known: pl.Series | None
+) -> Nodes:
+    if file_kind(source) == ".json":
+        return read_features(source, no_edges(), reading)
+    if file_kind(source) in ARRAY_FILES:
+        arrays = read_arrays(source)
+        source, ids = one_of(arrays, FEATURE_ARRAYS, source), arrays.get("ids", ids)
+    elif _is_table(source):
+        return nodes_of_table(read_table(source, reading, "node", known), reading, known)
     if not sparse.issparse(source) and np.ndim(source) < 2:
         listed = series_of(np.atleast_1d(np.asarray(source, dtype=object)))
         return Nodes("The new nodes", given_ids(listed, len(listed)))

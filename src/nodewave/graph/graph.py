@@ -1,5 +1,6 @@
 """The record that every model is given."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NoReturn, Self
 
@@ -7,9 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from nodewave.errors import InputError, a_few
-from nodewave.graph.assemble import Contents, assemble, own_nodes, rows_as_nodes
+from nodewave.graph.assemble import Contents, assemble, own_nodes
 from nodewave.notes import Note
 from nodewave.tables.cells import as_text, text_of
+from nodewave.tables.feature_sources import read_features
 from nodewave.tables.matrices import Matrix, freeze
 from nodewave.tables.networks import read_network
 from nodewave.tables.table import Reading
@@ -32,7 +34,7 @@ class Graph:
         reading = Reading(**options)
         network = read_network(adjacency, reading, ids)
         if features is not None:
-            parts = [rows_as_nodes(features, network.edges, reading)]
+            parts = [read_features(features, network.edges, reading)]
         else:
             # A table beside arrays holds only their labels.
             has_attributes = hasattr(adjacency, "is_multigraph")
@@ -79,6 +81,14 @@ class Graph:
 
     def locate(self, nodes: Any) -> np.ndarray:
         """Return the positions of node ids, and refuse an id that the graph lacks."""
+        if (
+            isinstance(nodes, Iterable)
+            and not isinstance(nodes, str)
+            and not hasattr(nodes, "__array__")
+        ):
+            nodes = [
+                str(node) if isinstance(node, tuple) else node for node in nodes
+            ]  # as NetworkX's
         values = np.atleast_1d(np.asarray(nodes, dtype=None if hasattr(nodes, "dtype") else object))
         if values.ndim == 2 and values.shape[1] == 1:
             values = values[:, 0]

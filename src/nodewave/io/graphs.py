@@ -11,11 +11,13 @@ from nodewave.graph import Graph
 from nodewave.graph.assemble import assemble, own_nodes
 from nodewave.notes import Note, note
 from nodewave.tables.cells import as_text
+from nodewave.tables.feature_sources import read_features
 from nodewave.tables.header import UnclearHeader
 from nodewave.tables.ids import positions_in
 from nodewave.tables.labels import check_classes
+from nodewave.tables.names import plain
 from nodewave.tables.networks import GRAPH_FILES, Network, read_network
-from nodewave.tables.nodes import Nodes, nodes_of_table, read_features, usual_target
+from nodewave.tables.nodes import Nodes, nodes_of_table, usual_target
 from nodewave.tables.read import file_kind, read_table
 from nodewave.tables.table import Reading, Table
 
@@ -56,9 +58,19 @@ def read_graph(
         None if source is None else read_table(source, reading, role, known)
         for source, role in ((nodes, "node"), (labels, "label"))
     )
-    parts, labelled = _split_labels(network, node_table, label_table, reading)
+    parts, labelled = _split_labels(network, node_table, label_table, reading, known)
     if features is not None:
-        parts.append(read_features(features, reading, known))
+        # Rows without ids follow the node table if there are no edges to follow.
+        listed = (
+            network.edges
+            if known is not None or not parts
+            else network.edges._replace(ids=parts[0].ids, complete=True)
+        )
+        parts.append(read_features(features, listed, reading))
+    if reading.id is not None:
+        _check_id([node_table, label_table, *(part.table for part in parts)], reading)
+    if labelled is not None:
+        parts = [part if part is labelled else _without_target(part, labelled) for part in parts]
     contents = assemble(network.edges, parts, reading)
     if labelled is None or labelled.labels is None:
         tables = filter(None, (node_table, network.table))
@@ -76,20 +88,22 @@ def read_graph(
 
 
 def _split_labels(
-    network: Network, node_table: Table | None, label_table: Table | None, reading: Reading
+    network: Network,
+    node_table: Table | None,
+    label_table: Table | None,
+    reading: Reading,
+    known: pl.Series | None,
 ) -> tuple[list[Nodes], Nodes | None]:
     """Return all sources of nodes, and the one among them that has the labels."""
     tables = [table for table in (label_table, node_table, network.table) if table is not None]
     home, target = _find_labels(tables, reading, label_table is not None)
     parts, labelled = [], None
     for table in tables[::-1]:
-        own, is_networks = target if table is home else None, table is network.table
-        if table is not home and table.has_header and home and home.has_header and target:
-            table = _without_target(table, target)
-        if is_networks:
-            found = own_nodes(network._replace(table=table, features=None), reading, own)[0]
+        own = target if table is home else None
+        if table is network.table:
+            found = own_nodes(network._replace(features=None), reading, own)[0]
         else:
-            found = nodes_of_table(table, reading, target=own)
+            found = nodes_of_table(table, reading, known, own)
         if table is label_table and found.table:
             unused = found.table.frame.columns
             told = note(
@@ -142,6 +156,23 @@ def _are_names(table: Table, target: str) -> bool:
     )
 
 
-def _without_target(table: Table, target: str) -> Table:
-    name = table.lookup(target) if not target.isdigit() else None
-    return table if name == table.frame.columns[0] else table.without(name)
+def _without_target(part: Nodes, labelled: Nodes) -> Nodes:
+    """Drop a column that is named like the target from another table."""
+    if not part.table or not labelled.target or labelled.target.isdigit():
+        return part
+    name = part.table.lookup(labelled.target)
+    text = f"columns of {part.origin} not used, since {labelled.origin} has the labels ({name!r})"
+    told = note("target_copies", name is not None, text)
+    return part._replace(table=part.table.without(name), notes=part.notes + told)
+
+
+def _check_id(tables: list[Table | None], reading: Reading) -> None:
+    """Files may name their ids differently, but one of them must have the name that was given."""
+    found = [table for table in tables if table is not None]
+    wanted = plain(reading.id)
+    if (
+        found
+        and not wanted.isdigit()
+        and not any(wanted in map(plain, t.all_columns) for t in found)
+    ):
+        found[0].column(str(reading.id), "--id")

@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from nodewave.errors import InputError, check_choice, check_count
 from nodewave.nn.dense import matmul
-from nodewave.nn.operator import Operator
+from nodewave.nn.operator import Operator, check_operator
 
 PLANS = ("auto", "eigenbasis", "recurrence")
 MOST_MODES = 2000  # diagonalising takes seconds from here on
@@ -45,6 +45,7 @@ class ChebConv(nn.Module):
         self.plan = plan
 
     def forward(self, x: Tensor, operator: Operator) -> Tensor:
+        check_operator(operator)
         _, n_in, n_out = self.weight.shape
         if x.ndim < 2 or (x.shape[0], x.shape[0], x.shape[-1]) != (*operator.shape, n_in):
             raise InputError(

@@ -47,7 +47,7 @@ class _Product(torch.autograd.Function):
         (a, b), needs = ctx.saved_tensors, ctx.needs_input_grad
         grad_a = None
         if needs[0]:
-            # The right factor is repacked, which is slow if it is transposed: make it the small one.
+            # The right factor is repacked, slowly if it is transposed: make it the small one.
             grad_a = matmul(b, grad.mT).mT if b.numel() > 4 * grad.numel() else matmul(grad, b.mT)
         return grad_a, matmul(a.mT, grad) if needs[1] else None
 

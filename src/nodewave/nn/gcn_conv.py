@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from nodewave.nn.dense import apply_weight, matmul
 from nodewave.nn.dropout import dropout
-from nodewave.nn.operator import Operator
+from nodewave.nn.operator import Operator, check_operator
 
 
 class GCNConv(nn.Module):
@@ -33,6 +33,7 @@ class GCNConv(nn.Module):
         self.copies = copies
 
     def forward(self, x: Tensor | Operator, operator: Operator) -> Tensor:
+        check_operator(operator)
         if self.widens(x):
             return self.add_bias(self.project(operator @ x))  # type: ignore[operator]
         return self.add_bias(operator @ self.project(x))

@@ -152,6 +152,14 @@ class Operator:
         return self.cached("tensors", like, make)
 
 
+def check_operator(operator: Any) -> None:
+    if not isinstance(operator, Operator):
+        raise InputError(
+            f"A layer takes an Operator, not {type(operator).__name__}: for instance "
+            "nw.nn.Operator(nw.local_view(graph.adjacency)), or with nw.scaled_laplacian."
+        )
+
+
 Map = Callable[[Tensor], Tensor]
 
 

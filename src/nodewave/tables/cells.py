@@ -11,12 +11,13 @@ from nodewave.errors import InputError
 from nodewave.tables.table import Table
 
 UNLABELLED = ("", "?", "nan", "null", "n/a", "#n/a", "<na>")
-MISSING = (*UNLABELLED, "na", "none", "-", "–", "—", ".", "nat", "\\n")
+MISSING = (*UNLABELLED, "na", "none", "unknown", "-", "–", "—", ".", "nat", "\\n")
 NUMBER = re.compile(r"[-+]?[\d.,]*\d[.]?(e[-+]?\d+)?", re.IGNORECASE)
 DECIMALS = {
     ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?$",
     ",": r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$",
 }
+UNIT = r"^[-+]?[\d.,]*\d( ?[\p{L}°/²³]+)$"  # as in "50 kg", if all cells have the same
 DATE_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y", "%d/%m/%Y"),
     *("%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%y", "%d-%b-%Y", "%d %B %Y", "%B %d, %Y"),
@@ -35,8 +36,11 @@ def series_of(values: Iterable[Any], name: str = "") -> pl.Series:
     """Return any sequence as a series; values of mixed types become text."""
     if isinstance(values, pl.Series):
         return values.alias(name)
-    if hasattr(values, "__array__") and (array := np.asarray(values)).dtype.kind in "biufMm":
-        return pl.Series(name, array.astype("M8[us]") if array.dtype.kind == "M" else array)
+    if (
+        hasattr(values, "__array__")
+        and (kind := (array := np.asarray(values)).dtype.kind) in "biufMm"
+    ):
+        return pl.Series(name, array.astype(f"{kind}8[us]") if kind in "Mm" else array)
     items = values.tolist() if hasattr(values, "tolist") else list(values)
     try:
         if (series := pl.Series(name, items)).dtype != pl.Object:
@@ -98,6 +102,10 @@ def numbers(table: Table, name: str, decimal: str | None) -> pl.Series:
     if values.null_count() == cells.null_count() and decimal != ",":
         return values
     cells = cells.str.replace_all(r"^[$€£¥]\s*|\s*[%€]$", "").str.replace("−", "-", literal=True)
+    if (units := cells.str.extract(UNIT).drop_nulls()).n_unique() == 1 and 2 * len(
+        units
+    ) > cells.count():
+        cells = cells.str.strip_suffix(units[0])
     cells = cells.str.replace(r"^-[$€£¥]", "-").str.replace(r"^\((.*\d)\)$", "-${1}")
     cells = cells.str.replace_all(r"[\s'’](\d{3})\b", "${1}")
     readings = {mark: _with_decimal(cells, mark) for mark in decimal or ".,"}

@@ -20,6 +20,7 @@ from nodewave.tables.table import Reading, Table
 SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 # A mark that runs into a word may be an id, such as a hashtag.
 COMMENTS = re.compile(r"(?:[ \t]*(?:[#%](?:[\s#%=*-].*)?|sep=.)?\n)*")
+NETWORKX = re.compile(r"\S+ \S+ \{('.*)?\}\n")  # as write_edgelist puts an edge's attributes
 SAMPLE = 8_000  # characters that show the dialect
 
 
@@ -46,9 +47,16 @@ def read_cells(path: Path, reading: Reading) -> Table:
     text = read_text(path, reading.encoding)
     comments = COMMENTS.match(text).group().splitlines()  # type: ignore[union-attr]
     text = text[sum(map(len, comments)) + len(comments) :]
+    if NETWORKX.match(text):
+        text = "source target weight\n" + re.sub(r"(?m) \{.*\}$", _weight_in, text)
     separator = _separator(text, str(path), reading)
     if comments and _names_columns(comments[-1], text, separator):
         text = comments.pop().lstrip("#% \t") + "\n" + text
+    n_comments = sum(map(bool, comments))
+    if "\n#" in text:  # a later comment is one only if it cannot be a row
+        rest = ".*" if separator == " " else f'[^"\n{separator}]*'
+        text, n_later = re.subn(rf"\n#(?: {rest})?(?=\n|$)", "\n", text)
+        n_comments += n_later
     if separator == " " and any(gap in text for gap in ("  ", "\t", "\n ")):
         text = _single_spaces(text)
     # Quotes that open no cell, as in 5" disk, are ordinary characters.
@@ -59,7 +67,7 @@ def read_cells(path: Path, reading: Reading) -> Table:
     data = text.encode()
     del text
     frame = _parse(data, separator, quoted, width, str(path), len(comments))
-    notes = note("comments", sum(map(bool, comments)), f"comment lines on top of {path.name}")
+    notes = note("comments", n_comments, f"comment lines in {path.name}")
     if padded:
         frame, trimmed = trim(frame, path.name)
         notes += trimmed
@@ -76,6 +84,11 @@ def trim(frame: pl.DataFrame, origin: str) -> tuple[pl.DataFrame, tuple[Note, ..
     count = sum((before != after).sum() for before, after in zip(frame, trimmed))
     told = note("trimmed", int(count), f"cells of {origin} with outer spaces, trimmed")
     return trimmed.select(pl.all().replace("", None)), told
+
+
+def _weight_in(attributes: re.Match[str]) -> str:
+    weight = re.search(r"'weight': (?:np\.\w+\()?([^,)}]+)", attributes[0])
+    return f" {weight[1] if weight else 1}"
 
 
 def _head(text: str) -> str:

@@ -28,6 +28,7 @@ class Edges(NamedTuple):
     weights: np.ndarray | None = None
     complete: bool = False
     notes: tuple[Note, ...] = ()
+    has_rows: bool = True  # whether their order is that of a matrix's rows
 
 
 def no_edges() -> Edges:
@@ -73,7 +74,11 @@ def _end_columns(table: Table, reading: Reading) -> tuple[str, str]:
     if len(pairs) == 1:
         return pairs[0]
     weight = None if not reading.weight else table.column(reading.weight, "--weight")
-    rest = [c for name, c in columns.items() if name not in ("", *names.WEIGHT) and c != weight]
+    rest = [
+        c
+        for name, c in columns.items()
+        if name not in (*names.INDEX, *names.WEIGHT) and c != weight
+    ]
     if len(rest) < 2:
         raise InputError(
             f"{table.origin}: an edge list needs a column for each end of an edge. "
@@ -96,7 +101,7 @@ def _weight_column(
     table: Table, ends: tuple[str, str], reading: Reading
 ) -> tuple[str | None, tuple[Note, ...]]:
     """Take a column for the weight only if it is named so, or can hardly be anything else."""
-    others = [column for column in table.frame.columns if column not in ends and column]
+    others = [column for column in table.frame.columns if column not in (*ends, names.UNNAMED)]
     if reading.weight is not None:
         weight = table.column(reading.weight, "--weight") if reading.weight != "" else None
     elif table.has_header:

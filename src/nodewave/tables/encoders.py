@@ -7,7 +7,7 @@ import polars as pl
 from scipy import sparse
 
 from nodewave.errors import InputError
-from nodewave.tables.cells import as_text, check_read, date_format, days, numbers
+from nodewave.tables.cells import UNLABELLED, as_text, check_read, date_format, days, numbers
 from nodewave.tables.kinds import items_of
 from nodewave.tables.matrices import Matrix
 from nodewave.tables.nodes import BAG_TYPE
@@ -68,7 +68,7 @@ def encode(encoder: Encoder, table: Table, name: str, decimal: str | None) -> Ma
     if encoder.kind in ("number", "date"):
         if encoder.kind == "number":
             values = numbers(table, name, decimal)
-        elif unread_dates(values := days(cells, encoder.date_format)):
+        elif _all_unread(values := days(cells, encoder.date_format)):
             values = days(cells, date_format(table, name))
         check_read(table, name, values, encoder.kind, advice)
         return values.to_numpy()[:, None]
@@ -81,7 +81,7 @@ def encode(encoder: Encoder, table: Table, name: str, decimal: str | None) -> Ma
     return _bags(encoder, _entries(cells, encoder.kind), len(cells))
 
 
-def unread_dates(values: pl.Series) -> bool:
+def _all_unread(values: pl.Series) -> bool:
     """Say whether a later file writes its dates in another way than the first."""
     return values.null_count() == len(values)
 
@@ -104,7 +104,8 @@ def _entries(cells: pl.Series, kind: str) -> pl.DataFrame:
         items = items_of(cells) if kind == "list" else as_text(cells).str.normalize("NFC")
         entries = items.to_frame("feature").with_row_index("row").with_columns(value=1.0)
         entries = entries.explode("feature") if kind == "list" else entries
-    known = entries.drop_nulls().filter(pl.col("feature") != "")
+    blanks = UNLABELLED if kind == "category" else ("",)  # "None" and "NA" may well be categories
+    known = entries.drop_nulls().filter(~pl.col("feature").str.to_lowercase().is_in(blanks))
     return known.group_by("row", "feature", maintain_order=True).agg(pl.col("value").max())
 
 

@@ -12,6 +12,7 @@ from scipy import sparse
 from nodewave.errors import InputError, a_few
 from nodewave.limits import check_memory
 from nodewave.notes import Note, note
+from nodewave.tables import names
 from nodewave.tables.cells import as_text
 from nodewave.tables.encoders import NUMERIC, Encoder, encode, fit_encoder
 from nodewave.tables.kinds import chosen_kinds, kind_of
@@ -20,7 +21,6 @@ from nodewave.tables.nodes import Nodes
 from nodewave.tables.table import Reading
 
 Placed = tuple[Nodes, np.ndarray]  # a source, and the position of each of its nodes
-ID_ENDINGS = ("_id", " id", "-id", "Id", "ID")
 
 
 class Features(NamedTuple):
@@ -51,7 +51,7 @@ def build_features(
             (encoders if encoder.width else dropped).append(encoder)
     if clash := [name for name, n in Counter(e.name for e in encoders).items() if n > 1]:
         raise InputError(f"Two files have the feature {a_few(clash)}. Rename or drop it in one.")
-    text = f"columns not used, as ids or with no value in common ({a_few(e.name for e in dropped)})"
+    text = f"columns not used: ids, constant or all distinct ({a_few(e.name for e in dropped)})"
     notes = note("unused_columns", len(dropped), text)
     if not encoders:
         return None, notes
@@ -96,17 +96,22 @@ def _fit_encoders(part: Nodes, chosen: dict[str, str], reading: Reading) -> Iter
         if cells.name in chosen:
             if chosen[cells.name]:
                 yield fit_encoder(part.table, cells.name, chosen[cells.name])
-        elif cells.null_count() == len(cells) or _is_id(cells, part.ids):
+        elif _is_constant(cells) or _is_id(cells, part.ids):
             yield Encoder(cells.name, "id", 0)
         else:
             yield fit_encoder(part.table, cells.name, kind_of(part.table, cells.name, reading))
 
 
+def _is_constant(cells: pl.Series) -> bool:
+    """A constant column would count as evidence for nodes of which nothing is known."""
+    if cells.has_nulls() or cells.dtype.is_nested():
+        return cells.null_count() == len(cells)
+    return len(cells) > 1 and (cells == cells[0]).all()
+
+
 def _is_id(cells: pl.Series, ids: pl.Series) -> bool:
     """Spot a copy of the ids, a row number, or a key from another system."""
-    if cells.name == "" or cells.name.startswith("Unnamed: "):
-        return True
-    if cells.name.endswith(ID_ENDINGS) or cells.name.casefold() in ("id", "index"):
+    if names.is_key(cells.name) or names.plain(cells.name) in names.INDEX:
         return cells.is_unique().all()
     first = str(cells[0]).removesuffix(".0")
     return (

@@ -8,8 +8,8 @@ import polars as pl
 
 from nodewave.errors import InputError, a_few
 from nodewave.notes import note
-from nodewave.tables.cells import MISSING, NUMBER
-from nodewave.tables.names import HEADER_WORDS, plain
+from nodewave.tables.cells import MISSING, NUMBER, present
+from nodewave.tables.names import HEADER_WORDS, UNNAMED, plain
 from nodewave.tables.table import Reading, Table
 
 MOST_TITLE_ROWS = 12
@@ -61,20 +61,26 @@ def _filled(frame: pl.DataFrame) -> list[list[str]]:
 
 
 def _marked_rows(frame: pl.DataFrame) -> int:
-    """Count the top rows that start with a comment mark and have another width than the data."""
-    rows = _filled(frame)
-    marked = (row[0][0] in "#%" and len(row) != len(rows[-1]) for row in rows)
-    return next(index for index, is_marked in enumerate(marked) if not is_marked)
+    """Count the top rows that start with a comment mark and look unlike the data."""
+    *rows, last = _filled(frame)
+    for index, row in enumerate(rows):
+        is_unlike = len(row) != len(last) or NUMBER.fullmatch(last[0])
+        if not (row[0][0] in "#%" and is_unlike):
+            return index
+    return len(rows)
 
 
 def _title_rows(frame: pl.DataFrame, words: frozenset[str]) -> int:
     """Count the rows above the best candidate for a header."""
     rows = _filled(frame)
     width = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
-    hits = [sum(plain(cell) in words for cell in row) for row in rows[:MOST_TITLE_ROWS]]
     for index, row in enumerate(rows[:MOST_TITLE_ROWS]):
-        unlike_above = all(len(above) != len(row) for above in rows[:index])
-        if len(row) >= width and (hits[index] > 1 or (hits[index] and unlike_above)):
+        n_words = sum(plain(cell) in words for cell in row)
+        if len(row) < width or not n_words:
+            continue
+        alike = [above for above in rows[:index] if len(above) == len(row)]
+        below = {cell for later in rows[index:] for cell in later}
+        if not alike or (n_words > 1 and len(alike) == 1 and below.isdisjoint(alike[0])):
             return index
     full = (i for i, row in enumerate(rows) if len(row) >= min(width, 2) and row[0][0] not in "#%")
     return index if (index := next(full, 0)) < MOST_TITLE_ROWS else 0
@@ -83,32 +89,42 @@ def _title_rows(frame: pl.DataFrame, words: frozenset[str]) -> int:
 def _is_header(frame: pl.DataFrame, words: frozenset[str], ids: pl.Series | None) -> bool | None:
     """Weigh the signs for the first row; ``None`` where they disagree or there are none."""
     first, body = frame.row(0), frame[1:]
-    hits = sum(plain(cell) in words for cell in first if cell)
-    counts_up = len(first) > 3 and first == tuple(map(str, range(len(first))))
-    if hits > 1 or counts_up or (first[0] is None and all(first[1:])):
+    n_words = sum(plain(cell) in words for cell in first if cell)
+    if n_words > 1 or (first[0] is None and all(first[1:])) or _counts_up(first, body):
         return True
-    asked = {i % len(first) for i in range(-COLUMNS_ASKED, COLUMNS_ASKED)}
-    numeric = repeated = unlike = False
-    for index in asked:
-        if (cell := first[index]) is None or cell.casefold() in MISSING:
-            continue
-        column = body.to_series(index).head(1000).drop_nulls()
-        if NUMBER.fullmatch(cell):
-            numeric = True
-            continue
-        # An id from one end of an edge may come again at the other.
-        others = body.columns[:2] if index < 2 else [body.columns[index]]
-        repeated = repeated or any((body[name] == cell).any() for name in others)
-        digits = column.filter(~column.str.to_lowercase().is_in(MISSING)).str.contains(r"\d")
-        unlike |= len(digits) > 0 and digits.all() and not any(map(str.isdigit, cell))
-    listed = ids is not None and first[0] in ids
-    if hits and not (repeated and not unlike) and not listed:
+    asked = {index % len(first) for index in range(-COLUMNS_ASKED, COLUMNS_ASKED)}
+    signs = {_sign(first[index], body, index) for index in asked}
+    if ids is not None and first[0] in ids:
+        signs.add("repeated")
+    if n_words and "repeated" not in signs:
         return True
-    if (is_data := numeric or repeated or listed) != (unlike or hits > 0):
-        return not is_data
-    if not is_data and ids is not None and body.to_series().is_in(ids.implode()).any():
-        return True
-    return None
+    for_header = n_words > 0 or "unlike" in signs
+    for_data = "number" in signs or "repeated" in signs
+    if for_header or for_data:
+        return None if for_header and for_data else for_header
+    # The first cell is no id, where others in its column are.
+    return True if ids is not None and body.to_series().is_in(ids.implode()).any() else None
+
+
+def _counts_up(first: tuple[str, ...], body: pl.DataFrame) -> bool:
+    """Spot the names 0, 1, 2, … that pandas gives, unless they may be a row of a short list."""
+    if first != tuple(map(str, range(len(first)))) or body.is_empty():
+        return False
+    numbers = body.head(100).select(pl.all().cast(pl.Float64, strict=False).count())
+    return len(first) > 3 or 0 in numbers.row(0)
+
+
+def _sign(cell: str | None, body: pl.DataFrame, index: int) -> str | None:
+    """Say whether a first cell is a ``number``, ``repeated`` below, or ``unlike`` its column."""
+    if cell is None or cell.casefold() in MISSING:
+        return None
+    if NUMBER.fullmatch(cell):
+        return "number"
+    # An id from one end of an edge may come again at the other.
+    if any((cells == cell).any() for cells in (body[:, :2] if index < 2 else body[:, [index]])):
+        return "repeated"
+    digits = present(body.to_series(index).head(1000)).drop_nulls().str.contains(r"\d")
+    return "unlike" if len(digits) and digits.all() and not any(map(str.isdigit, cell)) else None
 
 
 def _named(table: Table, names: list[str | None]) -> Table:
@@ -124,7 +140,7 @@ def _named(table: Table, names: list[str | None]) -> Table:
                 f"{table.place(cells.is_not_null().arg_max() or 0)} has more cells than the "
                 "header. Put a cell that holds a separator in quotes, or name every column."
             )
-        name = name or ""
+        name = name or UNNAMED
         seen[name] += 1
         renamed[cells.name] = name if seen[name] == 1 else f"{name} ({seen[name]})"
     if table.has_header and last and names[0] and (frame.to_series() == names[0]).any():
@@ -132,4 +148,4 @@ def _named(table: Table, names: list[str | None]) -> Table:
         told = note("repeated_headers", int(again.sum()), "rows that repeat the header, skipped")
         table = replace(table.take(~again.fill_null(False)), notes=table.notes + told)
     frame = pl.DataFrame([table.frame[old].alias(new) for old, new in renamed.items()])
-    return replace(table, frame=frame)
+    return replace(table, frame=frame, all_columns=frame.columns)

@@ -17,6 +17,9 @@ FEWEST_MATCHES = 0.2  # of the shorter list
 def id_column(table: Table, name: str) -> pl.Series:
     """Return a column as ids: integers if it is typed so, and otherwise text."""
     cells = whole_numbers(table.frame[name])
+    if _written_as_floats(cells):
+        cells = whole_numbers(cells.cast(pl.Float64))
+        cells = cells if cells.dtype.is_float() else as_text(cells)
     if cells.has_nulls():
         raise InputError(
             f"{table.place(cells.is_null().arg_max() or 0)} has no id in column {name!r} "
@@ -29,6 +32,14 @@ def id_column(table: Table, name: str) -> pl.Series:
         )
     small = cells.dtype.is_integer() and not cells.cast(pl.Int64, strict=False).has_nulls()
     return (cells.cast(pl.Int64) if small else as_text(cells)).alias("id")
+
+
+def _written_as_floats(cells: pl.Series) -> bool:
+    """Spot a whole column of ``7.0`` or ``7.000e+00``, as pandas and NumPy write typed floats."""
+    pattern = r"^-?\d+\.(0|\d{6,}e\+\d\d)$"
+    return cells.dtype == pl.String and all(
+        part.str.contains(pattern).all() for part in (cells[:1], cells)
+    )
 
 
 def given_ids(ids: Any, n_nodes: int) -> pl.Series:
@@ -59,6 +70,13 @@ def positions_in(distinct: pl.Series, ids: pl.Series) -> np.ndarray:
         distinct, ids = as_text(distinct), as_text(ids)
     numbers = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
     return ids.replace_strict(distinct, numbers, default=-1, return_dtype=pl.Int32).to_numpy()
+
+
+def mostly_known(cells: pl.Series, known: pl.Series) -> bool:
+    if cells.dtype.is_nested():
+        return False
+    shared = (positions_in(known, as_text(cells).drop_nulls().unique()) >= 0).sum()
+    return bool(shared > min(len(cells), len(known)) / 2)
 
 
 def check_overlap(one: pl.Series, other: pl.Series, origins: tuple[str, str]) -> int:

@@ -25,10 +25,12 @@ def kind_of(table: Table, name: str, reading: Reading) -> str:
     filled = present(as_text(cells)).drop_nulls()
     if _is_list(filled):
         return _list_kind(cells)
-    if filled.head(1000).str.contains(r"\d").sum() >= MOSTLY * min(len(filled), 1000):
+    if filled.head(1000).str.contains(r"\d").sum() >= min(len(filled), 1000) / 2:
         if pattern := date_format(table, name):
             return pattern
-        if unread(cells, numbers(table, name, reading.decimal)).sum() <= (1 - MOSTLY) * len(filled):
+        values = numbers(table, name, reading.decimal)
+        stray = unread(cells, values).sum() / max(len(filled), 1)
+        if stray <= 1 - MOSTLY or (stray < 0.5 and values.n_unique() > values.count() / 2 > 10):
             return "number"
     n_words = (filled.str.count_matches(r"\s+") + 1).sum()
     mostly_distinct = filled.n_unique() > max(len(filled) / 2, 10)
@@ -58,7 +60,7 @@ def items_of(cells: pl.Series) -> pl.Series:
         )
     text = present(as_text(cells))
     spaced = text.str.contains(r"^\[[^,;|]*\]$").all()  # as NumPy prints arrays
-    items = text.str.strip_chars("[]{}").str.extract_all(r"\S+" if spaced else r"[^,;|]+")
+    items = text.str.strip_chars("[]{}()").str.extract_all(r"\S+" if spaced else r"[^,;|]+")
     bare = pl.element().str.strip_chars(" '\"")
     return items.list.eval(bare.filter(bare != ""))
 
@@ -66,11 +68,11 @@ def items_of(cells: pl.Series) -> pl.Series:
 def _is_list(filled: pl.Series) -> bool:
     if filled.is_empty():
         return False
-    if filled.str.contains(r"^\[[^\]]*\]$").all():
+    if filled.str.contains(r"^(\[[^\]]*\]|\(.*,.*\))$").all():
         return True
     # "1,5" and "1,234,567" are numbers, and "Paris, France" is text.
     several = filled.str.contains(r"[;|]|,\S") & ~filled.str.contains(
-        r"^\W*\d[\d.]*(,\d+|(,\d{3})+)\.?\d*\W*$"
+        r"^\W*\d[\d.\s]*(,\d+|(,\d{3})+)\.?\d*\W*$"
     )
     short_items = ~filled.str.contains(r"[^,;|\s]+( [^,;|\s]+){3}")
     return several.sum() >= 0.05 * len(filled) and short_items.sum() >= MOSTLY * len(filled)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,12 @@ def class_codes(labels: Any, unlabelled: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def label_array(labels: Any) -> np.ndarray:
+    if (
+        isinstance(labels, Iterable)
+        and not isinstance(labels, str)
+        and not hasattr(labels, "__array__")
+    ):
+        labels = list(labels)
     # NumPy would turn a list of text and NaN into the text "nan".
     values = np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object)
     if values.ndim == 2 and values.shape[1] == 1:

@@ -2,10 +2,13 @@
 
 import re
 
-ID = ("id", "nodeid", "node", "vertex", "vertexid", "")
-LABEL = ("label", "labels", "class", "target", "y", "classlabel", "nodelabel", "nodelabels")
+ID = ("id", "nodeid", "node", "vertex", "vertexid")
+INDEX = ("index", "unnamed0")  # the row labels that pandas writes
+UNNAMED = "(index)"  # what a first column without a name is called here
+LABEL = ("label", "labels", "class", "target", "classlabel", "nodelabel", "nodelabels")
 WEIGHT = ("weight", "weights", "w", "edgeweight")
 FEATURE = ("feature", "featureid", "word", "term", "token")
+VALUE = ("value", "count", "weight")
 ENDS = (
     ("source", "target"),
     ("from", "to"),
@@ -23,6 +26,11 @@ ENDS = (
 HEADER_WORDS = frozenset(
     name for names in (ID, LABEL, WEIGHT, FEATURE, *ENDS) for name in names if len(name) > 1
 )
+
+
+def is_key(name: str) -> bool:
+    """Say whether a name such as ``user_id`` promises ids of some kind."""
+    return name.endswith(("Id", "ID")) or re.search(r"(?i)(^|[-_ ])id$", name) is not None
 
 
 def plain(name: object) -> str:

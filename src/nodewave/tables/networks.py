@@ -12,7 +12,7 @@ from scipy import sparse
 from nodewave.errors import InputError
 from nodewave.tables import names
 from nodewave.tables.arrays import ARRAY_FILES, FEATURE_ARRAYS, first_of, one_of, read_arrays
-from nodewave.tables.cells import series_of, text_of
+from nodewave.tables.cells import as_text, series_of, text_of
 from nodewave.tables.delimited import read_text
 from nodewave.tables.edges import Edges, edges_of_matrix, edges_of_table, no_edges
 from nodewave.tables.ids import given_ids
@@ -44,17 +44,30 @@ def read_network(
     if file_kind(source) in ARRAY_FILES:
         return _of_arrays(read_arrays(source), reading, str(source), ids)
     if hasattr(source, "is_multigraph"):
+        if ids is not None:
+            raise InputError("A NetworkX graph has ids of its own. Change them with relabel_nodes.")
         return _of_networkx(source, reading, "the NetworkX graph")
     if hasattr(source, "to_heterogeneous"):
         return _of_pyg(source, reading, ids)
-    if hasattr(source, "iloc") and len(source) > 0 and list(source.index) == list(source.columns):
-        return Network(edges_of_matrix(source.to_numpy(), source.index, "The adjacency frame"))
     if is_path(source) or is_frame(source) or isinstance(source, Mapping):
+        table = read_table(source, reading, "edge", known_ids)
+        if (square := _as_adjacency(table)) is not None:
+            return Network(square)
         listed = None if ids is None else given_ids(ids, len(ids))
-        return Network(
-            edges_of_table(read_table(source, reading, "edge", known_ids), reading, listed)
-        )
+        return Network(edges_of_table(table, reading, listed))
     return Network(edges_of_matrix(source, ids, "The adjacency"))
+
+
+def _as_adjacency(table: Table) -> Edges | None:
+    """Read a table whose rows and columns are named alike, or both just numbered, as a matrix."""
+    frame, n_nodes = table.frame, table.frame.height
+    if frame.width == n_nodes + 1 > 2 and as_text(frame.to_series()).to_list() == frame.columns[1:]:
+        return edges_of_matrix(
+            frame[:, 1:].cast(pl.Float64, strict=False), frame.to_series(), table.origin
+        )
+    if frame.width == n_nodes > 3 and frame.columns == list(map(str, range(n_nodes))):
+        return edges_of_matrix(frame.cast(pl.Float64, strict=False), None, table.origin)
+    return None
 
 
 def _of_arrays(arrays: dict[str, Any], reading: Reading, origin: str, ids: Any) -> Network:
@@ -126,7 +139,7 @@ def _of_networkx(graph: Any, reading: Reading, origin: str) -> Network:
     details = _attributes([link[2] for link in links], ("id", *names.ENDS[0]), {"weight": 1.0})
     edges = edges_of_table(Table(origin, pl.DataFrame(ends + details)), reading, ids)
     details = _attributes([data for _, data in graph.nodes(data=True)], ("id", *DRAWING), {})
-    return Network(edges, Table(origin, pl.DataFrame([ids, *details])))
+    return Network(edges._replace(has_rows=False), Table(origin, pl.DataFrame([ids, *details])))
 
 
 def _attributes(

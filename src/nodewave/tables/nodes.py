@@ -1,26 +1,18 @@
 """What a table or a matrix says about nodes: their ids, their features and their labels."""
 
-import json
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from nodewave.errors import InputError
+from nodewave.errors import InputError, a_few
 from nodewave.notes import Note, note
 from nodewave.tables import names
-from nodewave.tables.arrays import ARRAY_FILES, FEATURE_ARRAYS, one_of, read_arrays
-from nodewave.tables.cells import as_text, check_read, numbers, text_of
-from nodewave.tables.delimited import read_text
-from nodewave.tables.ids import given_ids, id_column
+from nodewave.tables.ids import id_column, mostly_known
 from nodewave.tables.labels import label_column
-from nodewave.tables.matrices import Matrix, as_matrix
-from nodewave.tables.read import file_kind, is_frame, is_path, opening, read_table
+from nodewave.tables.matrices import Matrix
 from nodewave.tables.table import Reading, Table
 
-BAG = "features"  # the column that sparse features become
 BAG_TYPE = pl.List(pl.Struct({"feature": pl.String, "value": pl.Float64}))
 
 
@@ -36,9 +28,11 @@ class Nodes(NamedTuple):
     notes: tuple[Note, ...] = ()
 
 
-def nodes_of_table(table: Table, reading: Reading, *, target: str | None = None) -> Nodes:
+def nodes_of_table(
+    table: Table, reading: Reading, known: pl.Series | None = None, target: str | None = None
+) -> Nodes:
     """Split a table into ids, labels (the column ``target``) and the rest."""
-    id_name = find_id(table, reading, target)
+    id_name = find_id(table.without(target), reading, known)
     ids = id_column(table, id_name)
     labels, told = label_column(table, target, reading) if target is not None else (None, ())
     used = f"id {id_name!r}" + (f", target {target!r}" if target is not None else "")
@@ -61,23 +55,37 @@ def nodes_of_table(table: Table, reading: Reading, *, target: str | None = None)
     return Nodes(table.origin, ids, rest if rest.frame.width else None, None, labels, target, notes)
 
 
-def find_id(table: Table, reading: Reading, target: str | None = None) -> str:
-    """Return the id column: the one chosen, one with a usual name, or else the first."""
-    if reading.id is not None and (table.has_header or str(reading.id).lstrip("-").isdigit()):
-        if found := table.lookup(reading.id):
-            return found
-        if table.usual(names.ID[:-1], "--id") is None:  # files may name their ids differently
-            return table.column(reading.id, "--id")
-    table = table.without(target)
-    if (found := table.usual(names.ID[:-1], "--id")) is not None:
+def find_id(table: Table, reading: Reading, known: pl.Series | None = None) -> str:
+    """Return the id column: the one chosen, one with a usual name, or else one that fits.
+
+    The first column, the first after an index, and those named like keys may fit: by holding ids
+    that are ``known`` from the edges.
+    """
+    if reading.id is not None and (found := table.lookup(reading.id)) is not None:
         return found
+    if (found := table.usual(names.ID, "--id")) is not None:
+        return found
+    if reading.id is not None and table.has_header and known is None:
+        return table.column(reading.id, "--id")
     columns = table.frame.columns
     if not columns:
-        raise InputError(f"{table.origin} has no id column. {table.choices()}")
-    like_ids = [name for name in columns if name.casefold().endswith(("_id", " id", "-id"))]
-    if like_ids and columns[0] not in like_ids and columns[0] != "":
-        raise InputError(f"{table.origin}: which column is the id? {table.choices()} Add --id.")
-    return like_ids[0] if like_ids and table.frame[like_ids[0]].is_unique().all() else columns[0]
+        raise InputError(f"{table.origin} has no id column.")
+    has_index = names.plain(columns[0]) in names.INDEX
+    others = [
+        name for name in columns[1:] if names.is_key(name) or (has_index and name == columns[1])
+    ]
+    distinct = [name for name in others if table.frame[name].is_unique().all()]
+    if known is not None and len(known):
+        fitting = [
+            name for name in (columns[0], *distinct) if mostly_known(table.frame[name], known)
+        ]
+    else:
+        fitting = [name for name in distinct if names.is_key(name) and not names.is_key(columns[0])]
+    if len(fitting) > 1:
+        raise InputError(
+            f"{table.origin}: {a_few(fitting)} could each be the id. Choose with --id."
+        )
+    return fitting[0] if fitting else columns[0]
 
 
 def usual_target(table: Table, reading: Reading) -> str | None:
@@ -85,8 +93,11 @@ def usual_target(table: Table, reading: Reading) -> str | None:
     if (found := table.usual(names.LABEL, "--target")) is not None:
         return found
     frame = table.frame
-    if frame.width == 2:
-        return table.without(find_id(table, reading)).frame.columns[0]
+    if table.lookup("x") is None and (found := table.lookup("y")):  # beside x, it is a coordinate
+        return found
+    if frame.width == 2 or (frame.width == 3 and names.plain(frame.columns[0]) in names.INDEX):
+        rest = table.without(find_id(table, reading)).frame.columns
+        return rest[-1] if frame.width == 2 or rest[0] == frame.columns[0] else None
     if not table.has_header and frame.width > 2:
         # Numbers and then one column of words, as in the classic citation data.
         values = frame.head(100).select(
@@ -96,63 +107,6 @@ def usual_target(table: Table, reading: Reading) -> str | None:
         if wordy[-1] and sum(wordy) == 1:
             return frame.columns[-1]
     return None
-
-
-def read_features(source: Any, reading: Reading, known_ids: pl.Series | None) -> Nodes:
-    """Read a table, ``id,feature[,value]`` rows, a JSON object of lists, or a file of arrays."""
-    if file_kind(source) in ARRAY_FILES:
-        arrays = read_arrays(source)
-        return nodes_of_matrix(
-            one_of(arrays, FEATURE_ARRAYS, source), arrays.get("ids"), str(source)
-        )
-    if file_kind(source) == ".json":
-        return _nodes_of_json(Path(source), reading)
-    if not is_path(source) and not is_frame(source) and not isinstance(source, dict):
-        return nodes_of_matrix(source, None, "The features")
-    table = read_table(source, reading, "features", known_ids)
-    id_name = find_id(table, reading)
-    rest = table.without(id_name)
-    if rest.frame.width in (1, 2) and (
-        names.plain(rest.frame.columns[0]) in names.FEATURE
-        or table.frame[id_name].n_unique() < 0.9 * table.frame.height
-    ):
-        return _nodes_of_entries(table, id_name, reading)
-    return nodes_of_table(table, reading)
-
-
-def nodes_of_matrix(data: Any, ids: Any, origin: str) -> Nodes:
-    matrix = as_matrix(data if np.ndim(data) != 1 else np.reshape(data, (-1, 1)), origin)
-    return Nodes(
-        origin, given_ids(ids, matrix.shape[0]), matrix=matrix if matrix.shape[1] else None
-    )
-
-
-def _nodes_of_entries(table: Table, id_name: str, reading: Reading) -> Nodes:
-    feature, *value = table.without(id_name).frame.columns
-    values = (
-        numbers(table, value[0], reading.decimal)
-        if value
-        else pl.repeat(1.0, table.frame.height, eager=True)
-    )
-    if value:
-        check_read(table, value[0], values, "number", "Sparse features are id, feature, value.")
-    entries = pl.DataFrame(
-        {"id": id_column(table, id_name), "feature": as_text(table.frame[feature]), "value": values}
-    )
-    bags = entries.group_by("id", maintain_order=True).agg(pl.struct("feature", "value").alias(BAG))
-    notes = (table.read_note(f"id {id_name!r}, one sparse feature a row"), *table.notes)
-    return Nodes(table.origin, bags["id"], Table(table.origin, bags.select(BAG)), notes=notes)
-
-
-def _nodes_of_json(path: Path, reading: Reading) -> Nodes:
-    with opening(path, RecursionError):
-        pairs = json.loads(read_text(path, reading.encoding), object_pairs_hook=tuple)
-    if not isinstance(pairs, tuple) or not all(isinstance(v, list | None) for _, v in pairs):
-        raise InputError(f'{path} must be one JSON object of lists, such as {{"id": [3, 17]}}.')
-    lists = [None if items is None else list(map(text_of, items)) for _, items in pairs]
-    columns = {"id": [key for key, _ in pairs], BAG: lists}
-    frame = pl.DataFrame(columns, schema={"id": pl.String, BAG: pl.List(pl.String)})
-    return nodes_of_table(Table(str(path), frame), Reading())
 
 
 def _check_repeats(table: Table, ids: pl.Series, cells: pl.Series, what: str) -> None:

@@ -13,9 +13,10 @@ import polars as pl
 
 from nodewave.errors import InputError, a_few
 from nodewave.files import PathLike
-from nodewave.tables.cells import series_of
+from nodewave.tables.cells import as_text, series_of
 from nodewave.tables.delimited import read_cells, trim
 from nodewave.tables.header import with_header
+from nodewave.tables.names import UNNAMED
 from nodewave.tables.table import Reading, Table
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -83,6 +84,10 @@ def as_frame(source: Any, role: str) -> pl.DataFrame:
     if hasattr(source, "iloc"):
         return _from_pandas(source)
     try:
+        if isinstance(source, Mapping) and all(
+            np.isscalar(v) or v is None for v in source.values()
+        ):
+            source = {"id": source.keys(), "label": source.values()}
         if isinstance(source, Mapping):
             return pl.DataFrame([series_of(cells, str(name)) for name, cells in source.items()])
         if hasattr(source, "__arrow_c_stream__"):
@@ -96,18 +101,21 @@ def as_frame(source: Any, role: str) -> pl.DataFrame:
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
     """Convert column by column, which needs no PyArrow. An index that says anything comes first."""
-    if frame.ndim == 1:
-        frame = frame.to_frame()
-    columns = [series_of(cells, str(name)) for name, cells in frame.items()]
-    names, index = [column.name for column in columns], frame.index
-    if len(set(names)) < len(names):
-        raise InputError(f"The frame repeats a column name: {a_few(names, 20)}. Rename one.")
-    if index.nlevels > 1 or index.name is not None or not np.array_equal(index, range(len(index))):
-        levels = [
-            series_of(index.get_level_values(i), str(n or "")) for i, n in enumerate(index.names)
+    index, is_series = frame.index, frame.ndim == 1
+    items = [(frame.name or "label", frame)] if is_series else list(frame.items())
+    if is_series or index.names != [None] or not np.array_equal(index, range(len(index))):
+        levels = {name or UNNAMED: index.get_level_values(i) for i, name in enumerate(index.names)}
+        taken = {name for name, _ in items}
+        items = [level for level in levels.items() if level[0] not in taken] + items
+    if len({str(name) for name, _ in items}) < len(items):
+        raise InputError(f"The frame repeats a column name: {a_few(dict(items), 20)}. Rename one.")
+    columns = [series_of(cells, str(name)) for name, cells in items]
+    return pl.DataFrame(
+        [
+            as_text(column).cast(pl.Categorical) if cells.dtype == "category" else column
+            for column, (_, cells) in zip(columns, items)
         ]
-        columns = [*{c.name: c for c in levels if c.name not in names}.values(), *columns]
-    return pl.DataFrame(columns)
+    )
 
 
 def _read_sheet(source: PathLike) -> Table:

@@ -15,7 +15,7 @@ from nodewave.tables.table import Table
 
 
 class Signals(NamedTuple):
-    """``values`` is (n_signals, n_nodes * n_channels); ``columns`` name the nodes, if anything does."""
+    """``values`` is (n_signals, n_nodes * n_channels); ``columns`` name the nodes, if known."""
 
     values: Matrix
     n_nodes: int

@@ -58,6 +58,14 @@ class Table:
     has_header: bool = True
     rows: Sequence[int] | None = None  # each row's number in the file
     notes: tuple[Note, ...] = ()
+    all_columns: Sequence[str] = ()  # as read, so that a number keeps its meaning
+
+    def __post_init__(self) -> None:
+        if not self.all_columns:
+            object.__setattr__(self, "all_columns", self.frame.columns)
+        for name in self.all_columns:
+            if name == "*" or (name.startswith("^") and name.endswith("$")):  # Polars' patterns
+                raise InputError(f"{self.origin}: a column may not be named {name!r}. Rename it.")
 
     def place(self, index: int) -> str:
         return f"{self.origin}, row {self.row(index)}"
@@ -67,12 +75,12 @@ class Table:
 
     def lookup(self, name: Name) -> str | None:
         """Find a column by its exact name, its name in another case, or its number."""
-        columns = self.frame.columns
-        if str(name) in columns:
+        if str(name) in self.frame.columns:
             return str(name)
-        if str(name).removeprefix("-").isdecimal():
-            number = int(name)
-            return columns[number - (number > 0)] if 0 < abs(number) <= len(columns) else None
+        if str(name).removeprefix("-").isdecimal() and str(name) not in self.all_columns:
+            number, columns = int(name), self.all_columns
+            found = columns[number - (number > 0)] if 0 < abs(number) <= len(columns) else None
+            return found if found in self.frame.columns else None
         return self.usual([plain(name)], "a name as it is written")
 
     def column(self, name: Name, option: str) -> str:
