@@ -18,12 +18,12 @@ def citation(name):
     return getattr(nw.datasets, f"load_{name}")()
 
 
-def step_time(step, seconds=1.0):
+def step_time(step, seconds=1.0, least=5):
     """Return the median time of a call, after a warm-up."""
-    for _ in range(3):
+    for _ in range(least // 2):
         step()
     times, end = [], time.perf_counter() + seconds
-    while len(times) < 5 or time.perf_counter() < end:
+    while len(times) < least or time.perf_counter() < end:
         start = time.perf_counter()
         step()
         times.append(time.perf_counter() - start)

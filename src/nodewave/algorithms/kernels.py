@@ -28,6 +28,17 @@ def lean_kernel(function: Kernel) -> Kernel:
     return kernel(function, _nrt=False)
 
 
+def compiled_for(*types: Any) -> Callable[[Any], Any]:
+    """Compile a kernel at once, for these types alone rather than for each mix of layouts."""
+
+    def fix(compiled: Any) -> Any:
+        compiled.compile(types)
+        compiled.disable_compile()
+        return compiled
+
+    return fix
+
+
 def n_threads() -> int:
     """Return the number of usable cores, or ``NUMBA_NUM_THREADS`` if that is set."""
     return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]

@@ -1,8 +1,9 @@
 """Decide between the CPU kernels and plain torch, and run the kernels on torch's threads."""
 
 import ctypes
+import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -28,6 +29,16 @@ def has_kernels(x: Tensor) -> bool:
 def array(x: Tensor) -> np.ndarray:
     """Return a contiguous NumPy view of ``x``, for a kernel to read or fill."""
     return x.detach().contiguous().numpy()
+
+
+def empty(like: Tensor, shape: Sequence[int]) -> Tensor:
+    """Return a new tensor. NumPy asks for huge pages, which fill ten times faster than torch's."""
+    size = math.prod(shape)
+    if size < 1_000_000 or not has_kernels(like):
+        return like.new_empty(shape)
+    space = np.empty(size + 16, dtype=f"f{like.itemsize}")
+    first = -space.ctypes.data % 64 // like.itemsize
+    return torch.from_numpy(space[first : first + size].reshape(shape))
 
 
 def over_rows(kernel: Kernel, n_rows: int, work: int, *arguments: Any) -> None:

@@ -8,8 +8,10 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from nodewave.errors import InputError, check_choice, check_count
-from nodewave.nn.dense import matmul
+from nodewave.nn.backend import empty
+from nodewave.nn.dense import has_dense_kernel, matmul
 from nodewave.nn.operator import Operator, check_operator
+from nodewave.nn.tree_pool import TreePool
 
 PLANS = ("auto", "eigenbasis", "recurrence")
 MOST_MODES = 2000  # diagonalising takes seconds from here on
@@ -60,6 +62,28 @@ class ChebConv(nn.Module):
         out = out.view(*x.shape[:-1], n_out)
         return out if self.bias is None else out + self.bias
 
+    def pooled(self, x: Tensor, operator: Operator, pool: TreePool) -> Tensor:
+        """Return ``pool(self(x, operator))``, in one pass where that is possible."""
+        n_terms = len(self.weight)
+        is_first = x.ndim == 3 and not x.requires_grad and x.shape[2] == self.weight.shape[1]
+        fits = is_first and len(x) == len(pool.nodes) and 0 < n_terms * x.numel() <= 4 * CHUNK
+        if not (
+            fits
+            and pool.is_narrow_max
+            and has_dense_kernel(x)
+            and self.plan_for(operator, x.shape[1]) == "recurrence"
+        ):
+            return pool(self(x, operator))
+        from nodewave.nn.pooled_product import pooled_product  # compiles on import
+
+        # Rows of whole cache lines make the recurrence twice as fast.
+        padded = nn.functional.pad(x, (0, 0, 0, -x.shape[1] % 16 if x.shape[1] > 16 else 0))
+        basis = _flat_basis(operator, padded, n_terms).unflatten(0, padded.shape[:2])[
+            :, : x.shape[1]
+        ]
+        out = pooled_product(basis, self.weight.flatten(0, 1), pool)
+        return out if self.bias is None else out + self.bias
+
     def plan_for(self, operator: Operator, n_signals: int) -> str:
         """Return the plan with the fewest multiplications for a node."""
         n_nodes, (n_terms, n_in, n_out) = operator.shape[0], self.weight.shape
@@ -73,7 +97,7 @@ class ChebConv(nn.Module):
 
 def chebyshev_basis(operator: Operator, x: Tensor, n_terms: int) -> Tensor:
     """Return ``T_k(S) x`` for each ``k < n_terms``, stacked on a new first axis. No autograd."""
-    terms = x.new_empty((n_terms, *x.shape))
+    terms = empty(x, (n_terms, *x.shape))
     terms[0] = x.detach()
     if n_terms > 1:
         operator.multiply(terms[0], out=terms[1])
@@ -102,18 +126,19 @@ def _in_eigenbasis(x: Tensor, weight: Tensor, operator: Operator) -> Tensor:
 
 
 class _Recurrence(torch.autograd.Function):
-    """Filter a few signals at a time. The basis is never kept: it is ``n_terms`` times ``x``."""
+    """Filter a few signals at a time, so that a large basis is never held whole."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, operator: Operator) -> Tensor:
         n_terms, n_in, n_out = weight.shape
-        chunks = _chunks(x, n_terms * n_in)
+        # A basis that is no larger than the output is kept whole.
+        chunks = _chunks(x, n_terms * n_in) if n_terms * n_in > n_out else [slice(None)]
         ctx.operator, ctx.basis = operator, None
         ctx.save_for_backward(x, weight)
-        if len(chunks) == 1:  # small enough to keep
+        if len(chunks) == 1:
             ctx.basis = _flat_basis(operator, x, n_terms)
             return matmul(ctx.basis, weight.flatten(0, 1)).view(*x.shape[:2], n_out)
-        out = x.new_empty((*x.shape[:2], n_out))
+        out = empty(x, (*x.shape[:2], n_out))
         for chunk in chunks:
             basis = _flat_basis(operator, x[:, chunk], n_terms)
             out[:, chunk] = matmul(basis, weight.flatten(0, 1)).view(len(x), -1, n_out)
@@ -125,7 +150,7 @@ class _Recurrence(torch.autograd.Function):
         (x, weight), operator = ctx.saved_tensors, ctx.operator
         (n_terms, n_in, n_out), grad_weight = weight.shape, torch.zeros_like(weight)
         if not ctx.needs_input_grad[0]:
-            for chunk in _chunks(x, n_terms * n_in):
+            for chunk in _chunks(x, n_terms * n_in) if ctx.basis is None else [slice(None)]:
                 basis = (
                     ctx.basis
                     if ctx.basis is not None
@@ -134,7 +159,7 @@ class _Recurrence(torch.autograd.Function):
                 grad_weight += matmul(basis.T, grad[:, chunk].flatten(0, 1)).view_as(weight)
             return None, grad_weight, None
         # One basis, that of the gradient, gives both results.
-        grad_x, mirrored = torch.empty_like(x), weight.mT.flatten(0, 1)
+        grad_x, mirrored = empty(x, x.shape), weight.mT.flatten(0, 1)
         for chunk in _chunks(x, n_terms * n_out):
             basis = _flat_basis(operator.T, grad[:, chunk], n_terms)
             grad_x[:, chunk] = matmul(basis, mirrored).view(len(x), -1, n_in)

@@ -3,11 +3,12 @@
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 from llvmlite import binding
 from torch import Tensor
 
-from nodewave.nn.backend import has_kernels, over_rows
+from nodewave.nn.backend import empty, has_kernels, over_rows
 
 SMALL_PRODUCT = 3_000_000  # multiplications below which the detour costs more than it saves
 
@@ -23,9 +24,13 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     """Return ``a @ b`` for two matrices, or two equally long stacks of them."""
     fits = a.shape[:-2] == b.shape[:-2] and a.shape[-1] == b.shape[-2]
     is_large = a.numel() * max(b.shape[-1], 16) > SMALL_PRODUCT
-    if is_large and fits and a.dtype == b.dtype == torch.float32 and has_kernels(a) and _is_zen():
+    if is_large and fits and a.dtype == b.dtype and has_dense_kernel(a):
         return _Product.apply(a, b)
     return a @ b
+
+
+def has_dense_kernel(x: Tensor) -> bool:
+    return x.dtype == torch.float32 and has_kernels(x) and _is_zen()
 
 
 @cache
@@ -38,7 +43,7 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
         ctx.save_for_backward(a, b)
-        out = a.new_empty((*a.shape[:-1], b.shape[-1]))
+        out = empty(a, (*a.shape[:-1], b.shape[-1]))
         _fill(*(x.detach().numpy().reshape(-1, *x.shape[-2:]) for x in (a, b, out)))
         return out
 
@@ -48,7 +53,11 @@ class _Product(torch.autograd.Function):
         grad_a = None
         if needs[0]:
             # The right factor is repacked, slowly if it is transposed: make it the small one.
-            grad_a = matmul(b, grad.mT).mT if b.numel() > 4 * grad.numel() else matmul(grad, b.mT)
+            grad_a = (
+                matmul(b, grad.mT).mT
+                if b.numel() > 4 * grad.numel() and a.numel() < b.numel()
+                else matmul(grad, b.mT)
+            )
         return grad_a, matmul(a.mT, grad) if needs[1] else None
 
 
@@ -57,4 +66,11 @@ def _fill(a: Any, b: Any, out: Any) -> None:
 
     n_batches, n_rows, n_columns = out.shape
     n_tiles = n_batches * -(-n_rows // ROWS) * -(-n_columns // COLUMNS)
+    if n_batches == 1 and n_tiles % 2 and a.shape[2] >= 4096:
+        # A long sum with a small result is cut in halves, so that two threads can share it.
+        half, halves = a.shape[2] // 2, np.empty((2, n_rows, n_columns), dtype=np.float32)
+        left = a[0, :, : 2 * half].reshape(n_rows, 2, half).swapaxes(0, 1)
+        _fill(left, b[0, : 2 * half].reshape(2, half, n_columns), halves)
+        out[:] = halves.sum(axis=0) + a[..., 2 * half :] @ b[:, 2 * half :]
+        return
     over_rows(multiply_tiles, n_tiles, a.size * max(n_columns, 16) // 4, a, b, out)

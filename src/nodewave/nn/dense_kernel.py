@@ -5,10 +5,11 @@ from typing import Any
 import numba
 import numpy as np
 
-from nodewave.algorithms.kernels import kernel, lean_kernel
+from nodewave.algorithms.kernels import compiled_for, kernel, lean_kernel
 from nodewave.nn import lanes
 
 ROWS, COLUMNS, DEPTH = 240, 64, 128  # a tile of the result, and a panel that fits the first cache
+MATRIX, STACK = numba.float32[:, :], numba.float32[:, :, :]  # with any strides
 
 
 @numba.njit(inline="always")
@@ -35,8 +36,10 @@ def _add_six_rows(terms: Any, row: int, last: int, fresh: bool, n_lanes: int) ->
     lanes.store(out, r5, 0, t5)
 
 
+@compiled_for(MATRIX, MATRIX, MATRIX, numba.float32[:, ::1], numba.boolean)
 @lean_kernel
-def _add_tile(a: np.ndarray, b: np.ndarray, out: np.ndarray, panel: np.ndarray) -> None:
+def add_tile(a: np.ndarray, b: np.ndarray, out: np.ndarray, panel: np.ndarray, fresh: bool) -> None:
+    """Add ``a @ b`` to ``out``, or to zeros if ``fresh``; at most `COLUMNS` wide."""
     width, last = out.shape[1], out.shape[0] - 1
     zeros = lanes.zeros(panel, COLUMNS)
     for first in range(0, a.shape[1], DEPTH):
@@ -49,21 +52,35 @@ def _add_tile(a: np.ndarray, b: np.ndarray, out: np.ndarray, panel: np.ndarray) 
             for column in range(width):
                 for k in range(depth):
                     panel[k, column] = b[first + k, column]
+        # While this panel is used, the next is fetched: further down, or else further right.
+        ahead, aside = (first + DEPTH, 0) if first + DEPTH < len(b) else (0, COLUMNS)
+        share = -(-min(len(b), DEPTH) // (last // 6 + 1))
         for row in range(0, last + 1, 6):
+            for column in range(0, width, 16):
+                for k in range(ahead + row // 6 * share, ahead + (row // 6 + 1) * share):
+                    lanes.prefetch(b, k, aside + column)
+                for below in range(row + 6, row + 12):
+                    lanes.prefetch(out, below, column)
             if width > 32:
-                _add_six_rows(terms, row, last, first == 0, 64)
+                _add_six_rows(terms, row, last, fresh and first == 0, 64)
             elif width > 16:
-                _add_six_rows(terms, row, last, first == 0, 32)
+                _add_six_rows(terms, row, last, fresh and first == 0, 32)
             else:
-                _add_six_rows(terms, row, last, first == 0, 16)
+                _add_six_rows(terms, row, last, fresh and first == 0, 16)
 
 
 @kernel
-def multiply_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
-    """Fill tiles ``start:stop`` of the batched product; only ``out``'s rows must be contiguous."""
+def new_panel() -> np.ndarray:
     space = np.zeros(DEPTH * COLUMNS + 16, dtype=np.float32)
     aligned = -np.int64(space.ctypes.data) % 64 // 4
-    panel = space[aligned : aligned + DEPTH * COLUMNS].reshape(DEPTH, COLUMNS)
+    return space[aligned : aligned + DEPTH * COLUMNS].reshape(DEPTH, COLUMNS)
+
+
+@compiled_for(STACK, STACK, STACK, numba.int64, numba.int64)
+@kernel
+def multiply_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+    """Fill tiles ``start:stop`` of the batched product; only ``out``'s rows must be contiguous."""
+    panel = new_panel()
     across, down = -(-out.shape[2] // COLUMNS), -(-out.shape[1] // ROWS)
     for tile in range(start, stop):
         batch, row, column = tile // (across * down), tile // across % down, tile % across
@@ -71,9 +88,4 @@ def multiply_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray, start: int, st
             slice(row * ROWS, (row + 1) * ROWS),
             slice(column * COLUMNS, (column + 1) * COLUMNS),
         )
-        _add_tile(a[batch, rows], b[batch, :, columns], out[batch, rows, columns], panel)
-
-
-# One version for any strides, in place of one for each mix of layouts.
-multiply_tiles.compile((*[numba.float32[:, :, :]] * 3, numba.int64, numba.int64))
-multiply_tiles.disable_compile()
+        add_tile(a[batch, rows], b[batch, :, columns], out[batch, rows, columns], panel, True)

@@ -1,7 +1,7 @@
 """``Lanes``, a run of numbers in vector registers, for use inside Numba kernels.
 
 Compilers do not vectorise rows as short as a network's (7 classes, 16 units), and keep no sums in
-registers, so these four operations are spelled out for LLVM. Numba's cache does not notice a
+registers, so these operations are spelled out for LLVM. Numba's cache does not notice a
 change to this file: after one, delete ``__pycache__``.
 """
 
@@ -68,6 +68,19 @@ def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
         _call(builder, name, ir.VoidType(), args[3], *_run(context, builder, signature, args))
 
     return types.none(matrix, types.intp, types.intp, lanes), emit
+
+
+@operation
+def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Start fetching ``matrix[row, column]`` into the cache. The place need not exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        array, int32 = context.make_array(matrix)(context, builder, args[0]), ir.IntType(32)
+        address = cgutils.get_item_pointer(context, builder, matrix, array, args[1:])
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, int32(0), int32(2), int32(1))
+
+    return types.none(matrix, types.intp, types.intp), emit
 
 
 def _run(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, ...]:

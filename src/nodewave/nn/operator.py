@@ -11,7 +11,7 @@ from scipy import sparse
 from torch import Tensor
 
 from nodewave.errors import InputError
-from nodewave.nn.backend import array, has_kernels, over_rows
+from nodewave.nn.backend import array, empty, has_kernels, over_rows
 from nodewave.nn.dropout import drop_entries, dropout
 from nodewave.nn.sparse_kernel import multiply_rows
 from nodewave.tables.matrices import checked_csr
@@ -69,7 +69,7 @@ class Operator:
                 f"not {x.dtype} of shape {tuple(x.shape)}."
             )
         if out is None:
-            out = x.new_empty((n_rows, *x.shape[1:]))
+            out = empty(x, (n_rows, *x.shape[1:]))
         if extra is None:
             extra, extra_scale = out, 0.0
         width = x.shape[1:].numel()

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from nodewave.nn.cheb_conv import ChebConv
 from nodewave.nn.dense import matmul
 from nodewave.nn.dropout import Rng, draw_seed, dropout
+from nodewave.nn.norm_relu import NormRelu
 from nodewave.nn.operator import Operator
 from nodewave.nn.tree_pool import TreePool
 
@@ -44,27 +45,26 @@ class FilterBlock(nn.Module):
         self, n_in: int, stage: Stage, architecture: SignalArchitecture, generator: torch.Generator
     ) -> None:
         super().__init__()
-        width = stage.n_filters
         self.operator = Operator(stage.laplacian, symmetric=True)
-        self.filter = ChebConv(n_in, width, stage.n_terms, bias=False, generator=generator)
+        self.filter = ChebConv(
+            n_in, stage.n_filters, stage.n_terms, bias=False, generator=generator
+        )
         self.pool = (
             None if stage.clusters is None else TreePool(stage.clusters, architecture.pooling)
         )
-        self.norm = nn.BatchNorm1d(width) if architecture.batch_norm else None
-        self.bias = None if architecture.batch_norm else nn.Parameter(torch.zeros(width))
+        ends_here = stage is architecture.stages[-1] and (
+            self.pool is None or self.pool.mode == "max"
+        )
+        self.activation = NormRelu(
+            stage.n_filters, architecture.batch_norm, signals_first=ends_here
+        )
 
     def forward(self, x: Tensor, is_training: bool) -> Tensor:
-        x = self.filter(x, self.operator)
         # The ReLU of a max is the max of the ReLUs, but not so for a mean.
-        if self.pool is not None and self.pool.mode == "mean":
-            return self.pool(self._activate(x, is_training))
-        return self._activate(x if self.pool is None else self.pool(x), is_training)
-
-    def _activate(self, x: Tensor, is_training: bool) -> Tensor:
-        if self.norm is None:
-            return (x + self.bias).relu_()  # type: ignore[operator]
-        rows = x.flatten(0, 1)
-        return self.norm.train(is_training and len(rows) > 1)(rows).relu_().view_as(x)
+        if self.pool is not None and self.pool.mode == "max":
+            return self.activation(self.filter.pooled(x, self.operator, self.pool), is_training)
+        x = self.activation(self.filter(x, self.operator), is_training)
+        return x if self.pool is None else self.pool(x)
 
 
 class SignalNetwork(nn.Module):
@@ -103,5 +103,5 @@ class SignalNetwork(nn.Module):
         for name, parameter in self.named_parameters():
             if parameter.ndim > 1:
                 nn.init.trunc_normal_(parameter, std=0.1, a=-0.2, b=0.2, generator=generator)
-            elif "norm" not in name:
+            elif "bias" in name:
                 nn.init.constant_(parameter, 0.1)

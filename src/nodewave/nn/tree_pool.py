@@ -10,7 +10,7 @@ from torch.autograd.function import once_differentiable
 
 from nodewave.algorithms.kernels import lean_kernel
 from nodewave.errors import InputError, check_choice
-from nodewave.nn.backend import array, has_kernels, over_rows
+from nodewave.nn.backend import array, empty, has_kernels, over_rows
 from nodewave.nn.operator import Operator
 
 
@@ -33,6 +33,7 @@ class TreePool(nn.Module):
         sizes = real.sum(axis=1)
         self.mode, self.nodes, self.starts = mode, nodes, np.concatenate([[0], sizes.cumsum()])
         self.means = Operator(sparse.csr_array((np.repeat(1 / sizes, sizes), nodes, self.starts)))
+        self.is_narrow_max = mode == "max" and table.shape[1] <= 256  # a winner takes one byte
         # Repeating a real node in place of a fake one leaves the max as it is.
         self.padded = np.where(real, table, table.max(axis=1, keepdims=True))
 
@@ -43,7 +44,7 @@ class TreePool(nn.Module):
             )
         if self.mode == "mean":
             return self.means @ x
-        if has_kernels(x) and self.padded.shape[1] <= 256:  # a winner is noted in one byte
+        if has_kernels(x) and self.is_narrow_max:
             return _MaxPool.apply(x, self.starts, self.nodes)
         table = self.means.cached("table", x, lambda: torch.tensor(self.padded, device=x.device))
         return x[table].max(dim=1).values
@@ -52,7 +53,7 @@ class TreePool(nn.Module):
 class _MaxPool(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, starts: np.ndarray, nodes: np.ndarray) -> Tensor:
-        out = x.new_empty((len(starts) - 1, *x.shape[1:]))
+        out = empty(x, (len(starts) - 1, *x.shape[1:]))
         ctx.clusters = starts, nodes, np.empty(_rows(out).shape, dtype=np.uint8)
         over_rows(_take_largest, len(out), 8 * x.numel(), *ctx.clusters, _rows(x), _rows(out))
         return out
@@ -60,7 +61,7 @@ class _MaxPool(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        out = grad.new_empty((len(ctx.clusters[1]), *grad.shape[1:]))
+        out = empty(grad, (len(ctx.clusters[1]), *grad.shape[1:]))
         over_rows(
             _pass_to_winners, len(grad), 8 * out.numel(), *ctx.clusters, _rows(grad), _rows(out)
         )
@@ -82,16 +83,8 @@ def _take_largest(
     stop: int,
 ) -> None:
     for cluster in range(start, stop):
-        best, winner, values = out[cluster], winners[cluster], x[nodes[starts[cluster]]]
-        for column in range(best.size):
-            best[column], winner[column] = values[column], 0
-        for rank in range(1, starts[cluster + 1] - starts[cluster]):
-            values = x[nodes[starts[cluster] + rank]]
-            for column in range(best.size):
-                value, held, holder = values[column], best[column], winner[column]
-                wins = (value > held) | (value != value)
-                best[column] = value if wins else held
-                winner[column] = np.uint8(rank) if wins else holder
+        for rank in range(starts[cluster + 1] - starts[cluster]):
+            keep_larger(x[nodes[starts[cluster] + rank]], rank, out[cluster], winners[cluster])
 
 
 @lean_kernel
@@ -105,8 +98,23 @@ def _pass_to_winners(
     stop: int,
 ) -> None:
     for cluster in range(start, stop):
-        values, winner = grad[cluster], winners[cluster]
         for rank in range(starts[cluster + 1] - starts[cluster]):
-            target = out[nodes[starts[cluster] + rank]]
-            for column in range(target.size):
-                target[column] = values[column] * (winner[column] == np.uint8(rank))
+            pass_if_winner(
+                grad[cluster], rank, winners[cluster], out[nodes[starts[cluster] + rank]]
+            )
+
+
+@lean_kernel
+def keep_larger(values: np.ndarray, rank: int, best: np.ndarray, winners: np.ndarray) -> None:
+    """Let a cluster's node of this ``rank`` take each column in which it is the largest so far."""
+    for column in range(best.size):
+        value, held, holder = values[column], best[column], winners[column]
+        wins = (rank == 0) | (value > held) | (value != value)
+        best[column] = value if wins else held
+        winners[column] = np.uint8(rank) if wins else holder
+
+
+@lean_kernel
+def pass_if_winner(grad: np.ndarray, rank: int, winners: np.ndarray, out: np.ndarray) -> None:
+    for column in range(out.size):
+        out[column] = grad[column] * (winners[column] == np.uint8(rank))

@@ -67,6 +67,9 @@ def train(
     That is the last epoch or, given a validation set, the most accurate one.
     """
     rng, network = np.random.default_rng(seed), task.network
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then, each
+    # step would get its memory anew from the system, which takes a quarter of its time.
+    np.empty(31 * 2**20, dtype=np.uint8)
     history: History = defaultdict(list)
     losses, best, best_epoch, best_state = [], (-np.inf, 0.0), plan.epochs - 1, None
     with threads_for(task.work), torch.enable_grad():
