@@ -26,6 +26,15 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 
 
+if "NODEWAVE_DATA" in os.environ:  # some tests change the working folder
+    os.environ["NODEWAVE_DATA"] = str(Path(os.environ["NODEWAVE_DATA"]).resolve())
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
 def random_adjacency(n_nodes, density, seed, weighted=True):
     upper = sparse.triu(sparse.random_array((n_nodes, n_nodes), density=density, rng=seed), 1)
     return sparse.csr_array(upper + upper.T if weighted else (upper + upper.T > 0) * 1.0)

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -85,6 +86,7 @@ def test_help_loads_no_heavy_library():
 
 def test_the_demo_labels_digits_and_spares_edited_tables(cli, write):
     run = cli("demo", "here")
-    assert run.code == 0 and float(run.out.split("%")[0].split()[-1]) > 88
+    nodes, signals = map(float, re.findall(r"([\d.]+)%", run.out))
+    assert nodes > 88 and signals > 96
     write("here/nodes.csv", "mine")
     assert cli("demo", "here").code == 2 and Path("here/nodes.csv").read_text() == "mine"

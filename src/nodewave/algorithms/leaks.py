@@ -2,8 +2,9 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.special import entr
 
+from nodewave.errors import a_few
+from nodewave.notes import Note, note
 from nodewave.tables.cells import text_of
 from nodewave.tables.features import Features
 from nodewave.tables.matrices import Matrix
@@ -12,9 +13,11 @@ ODDS = 1e-3  # a match counts as a copy if chance would give it less often than 
 
 
 def copied_columns(
-    features: Features, positions: np.ndarray, codes: np.ndarray, classes: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
-    """Return the matrix columns that restate the labels, and their names for the user."""
+    features: Features | None, positions: np.ndarray, codes: np.ndarray, classes: np.ndarray
+) -> tuple[np.ndarray, tuple[Note, ...]]:
+    """Return the matrix columns that restate the labels, and a note that names them."""
+    if features is None or not len(positions):
+        return np.empty(0, dtype=int), ()
     sources, encoders = features.sources(), features.encoders
     described = features.described[positions]
     found = matching_columns(features.matrix[positions[described]], codes[described])
@@ -31,7 +34,8 @@ def copied_columns(
         if encoder.kind == "category":  # its other values name the classes with no label yet
             found[sources == sources[column]] = True
         names[encoder.name or str(column)] = None
-    return np.flatnonzero(found), list(names)
+    text = f"columns that copy the target, not used ({a_few(names)})"
+    return np.flatnonzero(found), note("target_copies", len(names), text)
 
 
 def matching_columns(rows: Matrix, codes: np.ndarray) -> np.ndarray:
@@ -40,8 +44,9 @@ def matching_columns(rows: Matrix, codes: np.ndarray) -> np.ndarray:
     _, first, codes, sizes = np.unique(
         codes, return_index=True, return_inverse=True, return_counts=True
     )
+    shares = sizes / max(sizes.sum(), 1)
     # Each label after the first of its class is a test that a copy must pass.
-    evidence = entr(sizes / max(sizes.sum(), 1)).sum() * (sizes.sum() - sizes.size)
+    evidence = -np.log(shares) @ shares * (sizes.sum() - sizes.size)
     if evidence < np.log(rows.shape[1] / ODDS):
         return found
     examples = rows[first]

@@ -95,7 +95,8 @@ def _factors(spread: np.ndarray, alike: np.ndarray) -> np.ndarray:
     """Columns that are ``alike`` keep their relative sizes, such as idf, unless far out of line."""
     spread = spread.copy()
     if alike.any():
-        spread[alike] /= np.clip(spread[alike] / np.median(spread[alike]), 1 / 3, 3)
+        ratios = spread[alike] / np.median(spread[alike])
+        spread[alike] /= np.where((ratios > 1 / 3) & (ratios < 3), ratios, 1)
     return reciprocal(spread)
 
 

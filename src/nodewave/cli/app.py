@@ -45,8 +45,10 @@ def label(
     nodes: options.Nodes = None,
     labels: options.Labels = None,
     features: options.Features = None,
+    knn: options.Knn = None,
     method: Annotated[Literal["dgcn", "gcn"], Option(help="The model.")] = "dgcn",
     out: options.Out = None,
+    save: options.Save = None,
     probabilities: options.Probabilities = False,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -55,13 +57,111 @@ def label(
     **reading: Any,
 ) -> None:
     """Label every node of a graph from a few labelled ones."""
-    from nodewave.cli.console import Console
+    from nodewave.cli.console import Console, Outputs
     from nodewave.cli.nodes import label_nodes
 
-    console = Console(quiet, json)
-    settings = {"random_state": seed, "device": device}
+    console, outputs = Console(quiet, json), Outputs(out, save, probabilities)
+    settings = {"method": method, "random_state": seed, "device": device}
     files = {"edges": edges, "nodes": nodes, "labels": labels, "features": features}
-    console.summary(label_nodes(console, files, reading, method, settings, out, probabilities))
+    console.summary(label_nodes(console, files, reading | {"knn": knn}, settings, outputs))
+
+
+@app.command()
+@with_reading_options
+def train(
+    signals: Annotated[Path, Argument(help="A table with a column a node, or an .npz with X.")],
+    graph: Annotated[Path | None, options.file("Edges between the columns.")] = None,
+    coordinates: Annotated[
+        Path | None, options.file("Each node's position, or an array of SIGNALS.")
+    ] = None,
+    grid: Annotated[
+        str | None, Option(metavar="28x28", help="The columns are pixels, row by row.")
+    ] = None,
+    group: options.Group = None,
+    test: Annotated[
+        Path | None, options.file("Signals to score on. By default, a fifth is held out.")
+    ] = None,
+    save: options.Save = None,
+    epochs: Annotated[int | None, Option(min=1, metavar="N", help="By default, 10 to 60.")] = None,
+    batch_size: Annotated[
+        int | None, Option(min=1, metavar="N", help="By default, 16 to 100.")
+    ] = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    quiet: options.Quiet = False,
+    json: options.Json = False,
+    **reading: Any,
+) -> None:
+    """Train ChebNet on signals, and score it beside a linear model."""
+    from nodewave.cli.console import Console, Outputs
+    from nodewave.cli.signals import SignalFiles, train_signals
+
+    console, files = (
+        Console(quiet, json),
+        SignalFiles(signals, graph, coordinates, test, grid, group),
+    )
+    settings = {"epochs": epochs, "batch_size": batch_size, "random_state": seed, "device": device}
+    console.summary(train_signals(console, files, reading, settings, Outputs(save=save)))
+
+
+@app.command()
+@with_reading_options
+def predict(
+    model: options.Model,
+    file: Annotated[Path | None, Argument(help="New signals, or a table of new nodes.")] = None,
+    edges: Annotated[Path | None, options.file("The edges of the new nodes.")] = None,
+    features: options.Features = None,
+    out: options.Out = None,
+    probabilities: options.Probabilities = False,
+    device: options.Device = "auto",
+    quiet: options.Quiet = False,
+    json: options.Json = False,
+    **reading: Any,
+) -> None:
+    """Label new signals, or new nodes with their edges, without training again."""
+    from nodewave.cli.console import Console, Outputs
+
+    console, outputs = Console(quiet, json), Outputs(out, probabilities=probabilities)
+    outputs.check([model, file, edges, features])
+    from nodewave.cli.nodes import predict_nodes
+    from nodewave.cli.signals import predict_signals
+    from nodewave.estimators.model_file import load
+
+    loaded = load(model, device)
+    if hasattr(loaded, "extend"):
+        files = {"nodes": file, "edges": edges, "features": features}
+        console.summary(predict_nodes(console, loaded, files, reading, outputs))
+    elif file is None or edges or features:
+        raise InputError(
+            f"{model} classifies signals: give a file of them, and no --edges or --features."
+        )
+    else:
+        console.summary(predict_signals(console, loaded, file, reading, outputs))
+
+
+@app.command()
+@with_reading_options
+def inspect(
+    edges: options.Edges = None,
+    nodes: options.Nodes = None,
+    labels: options.Labels = None,
+    features: options.Features = None,
+    knn: options.Knn = None,
+    signals: Annotated[Path | None, options.file("Signals, with EDGES as their graph.")] = None,
+    group: options.Group = None,
+    quiet: options.Quiet = False,
+    json: options.Json = False,
+    **reading: Any,
+) -> None:
+    """Show how files are read, without training anything."""
+    from nodewave.cli.console import Console
+    from nodewave.cli.inspect import inspect_nodes, inspect_signals
+
+    if signals is not None:
+        summary = inspect_signals(signals, edges, group, reading)
+    else:
+        summary = inspect_nodes(edges, nodes, labels, features, knn=knn, **reading)
+    Console(quiet, json).summary(summary)
 
 
 @app.command()
@@ -71,7 +171,7 @@ def demo(
     quiet: options.Quiet = False,
     json: options.Json = False,
 ) -> None:
-    """Write example tables of handwritten digits, label them, and score the result."""
+    """Write example tables of handwritten digits, and run both jobs on them."""
     from nodewave.cli.console import Console
     from nodewave.cli.demo import run_demo
 

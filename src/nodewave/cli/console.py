@@ -3,10 +3,10 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import rich.console
@@ -17,6 +17,17 @@ from nodewave.files import check_outputs
 from nodewave.io.output import as_csv, check_format, write_table
 from nodewave.io.summary import Summary, as_records
 from nodewave.tables.read import file_of
+
+
+class Outputs(NamedTuple):
+    out: Path | None = None
+    save: Path | None = None
+    probabilities: bool = False
+
+    def check(self, inputs: Iterable[Path | None]) -> None:
+        """Refuse bad paths before any work is done."""
+        check_format(self.out)
+        check_outputs([self.out, self.save], [file_of(path) for path in inputs if path is not None])
 
 
 class Console:
@@ -45,14 +56,15 @@ class Console:
         if self.as_json:
             print(json.dumps(summary))
 
-    def check_paths(self, out: Path | None, others: list[Path | None], inputs: list[Any]) -> None:
-        """Refuse bad outputs before any work is done."""
-        check_format(out)
-        check_outputs([out, *others], [file_of(path) for path in inputs if path is not None])
+    def keep(self, model: Any, outputs: Outputs, summary: Summary, evaluation: Any = None) -> None:
+        """Save the model, if asked."""
+        if outputs.save is not None:
+            model.save(outputs.save)
+            summary["model"] = str(outputs.save)
 
-    def write(self, table: pl.DataFrame, out: Path | None, summary: Summary) -> None:
+    def write(self, table: pl.DataFrame, outputs: Outputs, summary: Summary) -> None:
         """Write predictions to ``out``, or else to stdout unless the summary goes there."""
-        if out is not None:
+        if (out := outputs.out) is not None:
             notes = write_table(table, out)
             summary["out"] = str(out)
         elif self.as_json:

@@ -1,25 +1,39 @@
-"""Run the main job on example tables that users can copy from."""
+"""Run both jobs on example tables that users can copy from."""
 
+import json
 import shlex
 from pathlib import Path
 
 import polars as pl
 
-from nodewave.cli.console import Console
+from nodewave.cli.console import Console, Outputs
 from nodewave.cli.nodes import label_nodes
+from nodewave.cli.signals import SignalFiles, train_signals
 from nodewave.datasets.digits import digit_tables
 from nodewave.errors import InputError
 from nodewave.io.output import as_csv, write_table
+from nodewave.io.summary import Summary
 
 
 def run_demo(console: Console, folder: Path, seed: int) -> None:
     tables = digit_tables()
     _write_examples(tables, folder)
-    files, out = (
-        {name: folder / f"{name}.csv" for name in ("edges", "nodes")},
-        folder / "labelled.csv",
-    )
-    command = [
+    steps = Console(console.quiet, as_json=False)
+    nodes, signals = _label(steps, folder, seed, tables["truth"]), _train(steps, folder, seed)
+    if console.as_json:
+        print(json.dumps({"nodes": nodes, "signals": signals}))
+    else:
+        print(
+            f"Nodes: {nodes['true_accuracy']:.1%} of the images without a label are labelled right."
+        )
+        print(f"Signals: {signals['accuracy']:.1%} of the held-out images are classified right.")
+
+
+def _label(console: Console, folder: Path, seed: int, truth: pl.DataFrame) -> Summary:
+    files = {name: folder / f"{name}.csv" for name in ("edges", "nodes")}
+    outputs = Outputs(out=folder / "labelled.csv")
+    _show(
+        console,
         "label",
         files["edges"],
         "--nodes",
@@ -27,17 +41,45 @@ def run_demo(console: Console, folder: Path, seed: int) -> None:
         "--target",
         "digit",
         "--out",
-        out,
-    ]
-    console.say(f"$ nodewave {shlex.join(map(str, command))}")
-    summary = label_nodes(console, files, {"target": "digit"}, "dgcn", {"random_state": seed}, out)
-    answers = pl.read_csv(out).filter(status="predicted").join(tables["truth"], on="id")
-    summary["accuracy"] = (answers["label"] == answers["digit"]).mean()
+        outputs.out,
+    )
+    settings = {"method": "dgcn", "random_state": seed}
+    summary = label_nodes(console, files, {"target": "digit"}, settings, outputs)
     console.summary(summary)
-    if not console.as_json:
-        print(
-            f"Accuracy on the {answers.height:,} images without a label: {summary['accuracy']:.1%}"
-        )
+    answers = (
+        pl.read_csv(summary["out"], glob=False).filter(status="predicted").join(truth, on="id")
+    )
+    return summary | {"true_accuracy": (answers["label"] == answers["digit"]).mean()}
+
+
+def _train(console: Console, folder: Path, seed: int) -> Summary:
+    files, outputs = (
+        SignalFiles(folder / "signals.csv", grid="8x8"),
+        Outputs(save=folder / "digits.nw"),
+    )
+    _show(
+        console,
+        "train",
+        files.signals,
+        "--target",
+        "digit",
+        "--grid",
+        "8x8",
+        "--epochs",
+        15,
+        "--save",
+        outputs.save,
+    )
+    summary = train_signals(
+        console, files, {"target": "digit"}, {"epochs": 15, "random_state": seed}, outputs
+    )
+    console.summary(summary)
+    return summary
+
+
+def _show(console: Console, *arguments: object) -> None:
+    console.say()
+    console.say(f"$ nodewave {shlex.join(map(str, arguments))}")
 
 
 def _write_examples(tables: dict[str, pl.DataFrame], folder: Path) -> None:

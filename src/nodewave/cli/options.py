@@ -26,6 +26,12 @@ Features = Annotated[Path | None, file("More features: a table, id,feature rows,
 Out = Annotated[
     Path | None, file("Predictions as .csv, .tsv or .parquet. By default, CSV on stdout.")
 ]
+Save = Annotated[Path | None, Option(metavar="MODEL", help="Save the model to this file.")]
+Model = Annotated[Path, Argument(help="A saved model.")]
+Knn = Annotated[
+    int | None, Option(min=1, metavar="K", help="Join each node to its K most similar.")
+]
+Group = Annotated[str | None, column("A subject or trial, never on both sides of a split.")]
 Probabilities = Annotated[bool, Option("--probabilities", help="Add a column for each class.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same result.")]
 Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, or auto for CUDA if there is one.")]

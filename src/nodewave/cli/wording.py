@@ -9,39 +9,86 @@ MOST_CLASSES = 12
 
 
 def summary_lines(summary: Summary) -> Iterator[str]:
-    if "edges" in summary:
-        yield from _graph_lines(summary)
-    if summary.get("notes"):
-        yield "Notes"
-        yield from (f"  {Note(**told)}" for told in summary["notes"])
-    if counts := summary.get("status"):
+    for part in (_input_lines, _label_lines, _note_lines, _result_lines, _file_lines):
+        yield from part(summary)
+
+
+def _input_lines(facts: Summary) -> Iterator[str]:
+    if "signals" in facts:
+        edges = "" if facts["edges"] is None else f", {facts['edges']:,} edges"
+        groups = "" if facts["groups"] is None else f", from {facts['groups']:,} groups"
+        channels = f" with {facts['channels']:,} channels" * (facts["channels"] > 1)
+        yield f"Signals {facts['signals']:,} on {facts['nodes']:,} nodes{channels}{edges}{groups}"
+    elif "edges" in facts:
         yield (
-            f"Result  {counts['predicted']:,} predicted by {summary['method']}, "
-            f"{counts['given']:,} given, {counts['no_evidence']:,} without evidence"
+            f"Graph   {facts['nodes']:,} nodes ({facts['isolated_nodes']:,} isolated), "
+            f"{facts['edges']:,} edges, {facts['features']:,} features"
         )
-    if "out" in summary:
-        yield f"Wrote   {summary['out']}"
 
 
-def _graph_lines(facts: Summary) -> Iterator[str]:
-    yield (
-        f"Graph   {facts['nodes']:,} nodes ({facts['isolated_nodes']:,} isolated), "
-        f"{facts['edges']:,} edges, {facts['features']:,} features"
-    )
-    classes = facts.get("classes")
-    if not classes:
+def _label_lines(facts: Summary) -> Iterator[str]:
+    if not (classes := facts.get("classes")):
         return
-    sizes = [f"{name} {size:,}" for name, size in classes.items()]
-    shown = ", ".join(sizes[:MOST_CLASSES]) + ", …" * (len(sizes) > MOST_CLASSES)
-    yield f"Labels  {facts['labelled']:,} in {len(classes):,} classes: {shown}"
-    if facts["labelled_neighbour_pairs"]:
+    sizes = _listed([f"{name} ({size:,})" for name, size in classes.items()])
+    yield f"Labels  {facts['labelled']:,} in {len(classes):,} classes: {sizes}"
+    if facts.get("labelled_neighbour_pairs"):
         yield (
             f"        labelled neighbours agree in {facts['neighbour_agreement']:.0%} of "
             f"{facts['labelled_neighbour_pairs']:,} pairs (by chance, "
             f"{facts['chance_agreement']:.0%})"
         )
-    if facts["parts_without_label"]:
+    if facts.get("parts_without_label"):
         yield (
             f"        parts of the graph with no label: {facts['parts_without_label']:,}, "
             f"with {facts['nodes_without_path_to_label']:,} nodes"
         )
+
+
+def _note_lines(facts: Summary) -> Iterator[str]:
+    for index, told in enumerate(facts["notes"]):
+        yield f"{'' if index else 'Read':8}{Note(**told)}"
+
+
+def _result_lines(facts: Summary) -> Iterator[str]:
+    if counts := facts.get("status"):
+        yield (
+            f"Result  {counts['predicted']:,} predicted, {counts['given']:,} given, "
+            f"{counts['no_evidence']:,} without evidence"
+        )
+    if "predicted" in facts:
+        yield f"Result  {facts['predicted']:,} predicted"
+    if "winner" in facts:
+        yield f"Verdict {signal_verdict(facts)}"
+    if recall := facts.get("recall"):
+        worst = sorted(recall, key=recall.get)
+        yield f"Recall  {_listed([f'{name} {recall[name]:.0%}' for name in worst])}"
+
+
+def _file_lines(facts: Summary) -> Iterator[str]:
+    if "out" in facts:
+        yield f"Wrote   {facts['out']}"
+    if "model" in facts:
+        holds = (
+            "trained on all labelled signals"
+            if "signals" in facts
+            else "which holds the graph with its ids, features and labels"
+        )
+        yield f"Saved   {facts['model']}, {holds}"
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(items[:MOST_CLASSES]) + ", …" * (len(items) > MOST_CLASSES)
+
+
+def signal_verdict(facts: Summary) -> str:
+    outcome = {"chebnet": "ChebNet won", "linear": "The linear model won", "tie": "It is a tie"}
+    doubt = (
+        ""
+        if facts["is_clear"] or facts["winner"] == "tie"
+        else ", but by no more than chance could explain"
+    )
+    return (
+        f"{outcome[facts['winner']]}{doubt}: ChebNet {facts['accuracy']:.1%}, linear model "
+        f"{facts['linear_accuracy']:.1%}, on the {facts['tested']:,} signals of the "
+        f"{facts['tested_on']}."
+    )

@@ -10,7 +10,8 @@ LABELS_A_CLASS = 5
 
 
 def digit_tables() -> dict[str, pl.DataFrame]:
-    """Return ``edges`` between similar images, ``nodes`` with a few labels, and the ``truth``."""
+    """Return ``edges`` between similar images, ``nodes`` with a few labels, the ``truth``, and
+    all images as ``signals``."""
     images, digits = load_digits(return_X_y=True)
     ids = pl.Series("id", [f"image-{number:04}" for number in range(len(digits))])
     truth = pl.DataFrame({"id": ids, "digit": pl.Series(WORDS).gather(digits)})
@@ -25,4 +26,5 @@ def digit_tables() -> dict[str, pl.DataFrame]:
         "edges": pl.DataFrame({"source": ids.gather(sources), "target": ids.gather(targets)}),
         "nodes": truth.with_columns(pl.when(is_kept).then("digit")).hstack(pixels),
         "truth": truth,
+        "signals": truth.hstack(pixels),
     }

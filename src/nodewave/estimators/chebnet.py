@@ -13,7 +13,7 @@ from nodewave.algorithms.leaks import matching_columns
 from nodewave.algorithms.scaling import fit_signal_scaler
 from nodewave.algorithms.seeds import Seed, as_seed
 from nodewave.algorithms.splits import hold_out
-from nodewave.errors import InputError, a_few, check_choice, check_count, check_counts, check_number
+from nodewave.errors import a_few, check_choice, check_count, check_counts, check_number
 from nodewave.estimators.base import Estimator
 from nodewave.estimators.signal_layout import check_size, column_graph, match_graph, plan_stages
 from nodewave.estimators.targets import check_lengths, class_weights, known_codes, unpack_validation
@@ -62,7 +62,7 @@ class ChebNet(Estimator):
     class_weight: Any = None
     validation_fraction: float | None = None
     patience: int | None = None
-    unlabelled: Any = ""
+    unlabelled: Any = ""  # signals come with labels, so -1 is a class
     device: str = "auto"
     random_state: Seed = None
 
@@ -108,14 +108,7 @@ class ChebNet(Estimator):
         return self._answers(self.predict_proba(signals), probabilities)
 
     def _aligned(self, signals: Any) -> Signals:
-        given = as_signals(signals, self.columns_)
-        given = given.in_order(self.columns_) if self.columns_ else given
-        if (given.n_nodes, given.n_channels) != self.shape_:
-            raise InputError(
-                f"The model takes signals with {self.shape_[0]} nodes and {self.shape_[1]} "
-                f"channels, not {given.n_nodes} and {given.n_channels}."
-            )
-        return given
+        return as_signals(signals, self.columns_).like(self.columns_, self.shape_)
 
     def _split(
         self, given: Signals, codes: np.ndarray, groups: Any, validation: Any

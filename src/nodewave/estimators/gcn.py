@@ -103,7 +103,8 @@ class GCN(NodeEstimator):
 
     @torch.no_grad()
     def _activations(self, views: list[sparse.csr_array]) -> list[list[Tensor]]:
-        return self.network_.activations(*network_inputs(self.network_, self._features(), views))
+        inputs = network_inputs(self.network_, self._features(), views)
+        return self.network_.activations(inputs.features, inputs.views)
 
     def _features(self) -> Matrix:
         if self.scaler_ is not None:

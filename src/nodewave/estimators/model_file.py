@@ -13,6 +13,7 @@ from nodewave.errors import InputError
 from nodewave.estimators.packing import Packer, Unpacker
 from nodewave.files import PathLike, whole_file
 from nodewave.tables.read import opening
+from nodewave.training.devices import find_device
 
 FORMAT = 1
 DESCRIPTION = "model.json"  # an array of bytes, since the header has a size limit
@@ -28,8 +29,9 @@ def save(model: Any, path: PathLike) -> None:
         draft.write_bytes(serialize(arrays, {"nodewave": header}))
 
 
-def load(path: PathLike) -> Any:
-    """Open a saved model, on the CPU. No code from the file is run."""
+def load(path: PathLike, device: str = "auto") -> Any:
+    """Open a saved model. No code from the file is run."""
+    place = find_device(device)
     with opening(path):
         Path(path).open("rb").close()
     try:
@@ -43,7 +45,7 @@ def load(path: PathLike) -> Any:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if header["sha256"] != _checksum(arrays):
             raise InputError(f"{path} was altered after it was saved: its checksum differs.")
-        return Unpacker(arrays).unpack(json.loads(arrays[DESCRIPTION].tobytes()))
+        return Unpacker(arrays, place).unpack(json.loads(arrays[DESCRIPTION].tobytes()))
     except InputError:
         raise
     except (

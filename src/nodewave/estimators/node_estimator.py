@@ -17,7 +17,6 @@ from nodewave.estimators.base import Estimator
 from nodewave.estimators.targets import check_lengths, known_codes, unpack_validation
 from nodewave.graph import Graph, as_graph
 from nodewave.graph.extend import extended
-from nodewave.notes import note
 from nodewave.tables.cells import series_of
 from nodewave.tables.labels import class_codes
 from nodewave.training.loop import Progress
@@ -43,11 +42,8 @@ class NodeEstimator(Estimator, ABC):
         self.labelled_ = _labelled(self.graph_, nodes, codes, self.classes_)
         self.validation_ = None if validation is None else self._validation(validation)
         self.seed_ = as_seed(self.random_state)
-        self.unused_columns_, copies = np.empty(0, dtype=int), list[str]()
-        if features := self.graph_.contents.features:
-            self.unused_columns_, copies = copied_columns(features, *self.labelled_, self.classes_)
-        text = f"columns that copy the target, not used ({a_few(copies)})"
-        self.notes_ = note("target_copies", len(copies), text)
+        features = self.graph_.contents.features
+        self.unused_columns_, self.notes_ = copied_columns(features, *self.labelled_, self.classes_)
         self._learn(progress)
         self._label_all()
         return self

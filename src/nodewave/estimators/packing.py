@@ -89,8 +89,8 @@ class Packer:
 
 
 class Unpacker:
-    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.arrays, self._graphs = arrays, list[Graph]()
+    def __init__(self, arrays: Mapping[str, np.ndarray], device: torch.device) -> None:
+        self.arrays, self.device, self._graphs = arrays, device, list[Graph]()
 
     def unpack(self, tree: Any) -> Any:
         if isinstance(tree, list):
@@ -99,7 +99,8 @@ class Unpacker:
             return tree
         ((kind, content),) = tree.items()
         if kind in RECORDS | NETWORKS | ESTIMATORS:
-            return _build(kind, {name: self.unpack(value) for name, value in content.items()})
+            built = _build(kind, {name: self.unpack(value) for name, value in content.items()})
+            return built.to(self.device) if kind in NETWORKS else built
         content = self.unpack(content)
         match kind:
             case "array":

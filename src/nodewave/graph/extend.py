@@ -1,6 +1,7 @@
 """Add new nodes and edges to a graph."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,10 @@ def extended(
 ) -> Contents:
     """Read new nodes and edges, by default as the graph's own were read, and add them."""
     reading = Reading(**(graph.contents.options or {}) | options)
-    links = read_network(_as_edge_table(edges), reading, None, as_text(graph.contents.ids)).edges
+    table = _as_edge_table(edges)
+    if table is not edges:  # pairs have no columns to choose from
+        reading = replace(reading, ends=None, weight=None)
+    links = read_network(table, reading, None, as_text(graph.contents.ids)).edges
     # Of the ids in the new edges, only those that the graph lacks can be the new nodes'.
     fresh = links.ids.filter(positions_in(graph.contents.ids, links.ids) < 0)
     known = as_text(fresh) if len(fresh) else None

@@ -8,7 +8,7 @@ import polars as pl
 
 from nodewave.errors import InputError, a_few
 from nodewave.graph import Graph
-from nodewave.graph.assemble import assemble, own_nodes
+from nodewave.graph.assemble import Contents, assemble, own_nodes
 from nodewave.notes import Note, note
 from nodewave.tables.cells import as_text
 from nodewave.tables.feature_sources import read_features
@@ -35,17 +35,22 @@ def read_graph(
     nodes: Any = None,
     labels: Any = None,
     features: Any = None,
+    *,
+    knn: int | None = None,
     **options: Any,
 ) -> LabelledGraph:
     """Join edges, a node table, a table of labels and features, all by id.
 
     Each is a path or a data frame; ``edges`` may be anything that `Graph` takes. The labels are
     the column ``target`` of ``labels``, or else of ``nodes`` or the graph file, and are never a
-    feature. ``options`` are the fields of `Reading`, such as ``id``, ``target`` and ``ignore``.
+    feature. ``knn`` makes the edges of a table that has none from each node's most similar others.
+    ``options`` are the fields of `Reading`, such as ``id``, ``target`` and ``ignore``.
     """
     reading = Reading(**options)
     if all(source is None for source in (edges, nodes, labels, features)):
         raise InputError("There is nothing to read. Give an edge list, a node table, or both.")
+    if knn is not None and edges is not None:
+        raise InputError("--knn makes the edges of a table that has none. Give edges or --knn.")
     try:
         network = read_network(edges, reading)
     except UnclearHeader:
@@ -72,19 +77,34 @@ def read_graph(
     if labelled is not None:
         parts = [part if part is labelled else _without_target(part, labelled) for part in parts]
     contents = assemble(network.edges, parts, reading)
-    if labelled is None or labelled.labels is None:
+    rows, values = _known_labels(labelled, contents)
+    if labelled is None:
         tables = filter(None, (node_table, network.table))
-        hints = (Note("no_target", 0, _which_target(table)) for table in tables)
-        graph = Graph.of(contents._replace(notes=(*contents.notes, *hints)))
-        return LabelledGraph(graph, graph.ids[:0], np.empty(0))
-    given = labelled.labels.is_not_null()
-    values = labelled.labels.filter(given)
-    if len(values):
-        place = f"{labelled.origin}, column {labelled.target!r}"
-        check_classes(as_text(values).unique(maintain_order=True).to_list(), len(values), place)
+        hints = (Note("no_target", 0, table.which_target()) for table in tables)
+        contents = contents._replace(notes=(*contents.notes, *hints))
+    if knn is not None:
+        contents = _link_by_features(contents, knn, rows, values)
     graph = Graph.of(contents)
-    rows = positions_in(contents.ids, labelled.ids.filter(given))
-    return LabelledGraph(graph, graph.ids[rows], values.to_numpy(writable=True))
+    return LabelledGraph(graph, graph.ids[rows], values)
+
+
+def _known_labels(part: Nodes | None, contents: Contents) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions of the labelled nodes, and their labels."""
+    if part is None or part.labels is None or not part.labels.count():
+        return np.empty(0, dtype=int), np.empty(0)
+    values, place = part.labels.drop_nulls(), f"{part.origin}, column {part.target!r}"
+    check_classes(as_text(values).unique(maintain_order=True).to_list(), len(values), place)
+    rows = positions_in(contents.ids, part.ids.filter(part.labels.is_not_null()))
+    return rows, values.to_numpy(writable=True)
+
+
+def _link_by_features(contents: Contents, k: int, rows: np.ndarray, labels: np.ndarray) -> Contents:
+    from nodewave.algorithms.leaks import copied_columns
+    from nodewave.algorithms.neighbors import link_similar  # Numba takes a moment to load
+
+    # A copy of the target must not shape the edges either.
+    classes, codes = np.unique(labels, return_inverse=True)
+    return link_similar(contents, k, copied_columns(contents.features, rows, codes, classes)[0])
 
 
 def _split_labels(
@@ -135,14 +155,8 @@ def _find_labels(
     if reading.target is not None:
         candidates[0].column(reading.target, "--target")
     if labels_apart:
-        raise InputError(_which_target(tables[0]))
+        raise InputError(tables[0].which_target())
     return None, None
-
-
-def _which_target(table: Table) -> str:
-    return (
-        f"{table.origin}: which column holds the labels? {table.choices()} Name it with --target."
-    )
 
 
 def _are_names(table: Table, target: str) -> bool:

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from nodewave.algorithms.evidence import agreement, parts_without_labels
 from nodewave.graph import Graph
+from nodewave.io.signals import SignalFile
 from nodewave.notes import Note
 from nodewave.tables.cells import text_of
 
@@ -33,6 +35,21 @@ def describe_graph(graph: Graph, nodes: np.ndarray, labels: np.ndarray) -> Summa
         "neighbour_agreement": n_agree / n_pairs if n_pairs else None,
         "chance_agreement": float(sizes @ (sizes - 1) / max(n_labels * (n_labels - 1), 1)),
         "notes": as_records(graph.notes),
+    }
+
+
+def describe_signals(data: SignalFile, graph: Graph | None) -> Summary:
+    signals = data.signals
+    labels = pl.Series([]) if data.labels is None else data.labels.drop_nulls()
+    return {
+        "signals": signals.values.shape[0],
+        "nodes": signals.n_nodes,
+        "channels": signals.n_channels,
+        "edges": None if graph is None else graph.n_edges,
+        "groups": None if data.groups is None else data.groups.n_unique(),
+        "labelled": len(labels),
+        "classes": {text_of(label): n for label, n in sorted(labels.value_counts(name="#").rows())},
+        "notes": as_records(data.notes + (graph.notes if graph else ())),
     }
 
 

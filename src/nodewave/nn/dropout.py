@@ -27,6 +27,15 @@ def dropout(x: Tensor, rate: float, seed: int | None, *, relu: bool = False) -> 
     return (x.relu() if relu else x) * keep / (1 - rate)
 
 
+def drop_nodes(x: Tensor, rate: float, seed: int | None, copies: int) -> Tensor:
+    """Drop whole nodes of (n_nodes, copies * n_channels), with a mask for each copy."""
+    if seed is None or rate == 0:
+        return x
+    mask = dropout(x.new_ones((len(x), copies)), rate, seed)
+    spread = torch.eye(copies, device=x.device).repeat_interleave(x.shape[1] // copies, dim=1)
+    return x * (mask @ spread)  # faster than broadcasting over a short axis
+
+
 def drop_entries(x: np.ndarray, positions: np.ndarray | None, rate: float, seed: int) -> np.ndarray:
     """Drop out a flat array whose entries stand at ``positions`` of the mask for ``seed``."""
     return _masked(x, positions, None, rate, seed)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from nodewave.nn.dropout import Rng, draw_seed, dropout
+from nodewave.nn.dropout import Rng, draw_seed, drop_nodes, dropout
 from nodewave.nn.gcn_conv import GCNConv
 from nodewave.nn.operator import Operator
 
@@ -22,10 +22,15 @@ class Architecture(NamedTuple):
     input_dropout: float
     bias: bool = True
     copies: int = 1
+    hops: int | None = None
+    node_dropout: float = 0.0
 
 
 class NodeNetwork(nn.Module):
-    """Stack ``H' = relu(S H A + b)``, with no ReLU on the last layer, once for each view ``S``."""
+    """Stack ``H' = relu(S H A + b)``, with no ReLU on the last layer, once for each view ``S``.
+
+    With ``hops``, the layers leave out ``S``, and the logits are averaged over ``S⁰ … S^hops``.
+    """
 
     def __init__(self, architecture: Architecture, generator: torch.Generator) -> None:
         super().__init__()
@@ -47,6 +52,8 @@ class NodeNetwork(nn.Module):
     ) -> list[list[Tensor]]:
         """Return, for each view, the output of every layer before its ReLU."""
         first, shape = self.layers[0], self.architecture
+        if shape.hops is not None:
+            return self._propagate_last(features, views, rng)
         # The views share their dropout masks. The loss between them then sees only how the graphs
         # differ, and the costliest product is needed once.
         if first.widens(features):
@@ -59,5 +66,21 @@ class NodeNetwork(nn.Module):
             seed = draw_seed(rng)
             for outputs, view in zip(results, views):
                 hidden = dropout(outputs[-1], shape.dropout, seed, relu=True)
+                hidden = drop_nodes(hidden, shape.node_dropout, draw_seed(rng), shape.copies)
                 outputs.append(layer(hidden, view[depth]))
+        return results
+
+    def _propagate_last(
+        self, features: Tensor | Operator, views: Sequence[View], rng: Rng
+    ) -> list[list[Tensor]]:
+        first, shape = self.layers[0], self.architecture
+        outputs = [first.add_bias(first.project(features, shape.input_dropout, draw_seed(rng)))]
+        for layer in self.layers[1:]:
+            hidden = dropout(outputs[-1], shape.dropout, draw_seed(rng), relu=True)
+            outputs.append(layer.add_bias(layer.project(hidden)))
+        *hidden_layers, logits = outputs
+        results = []
+        for view in views:  # each drops other nodes, so that they have something to disagree on
+            kept = drop_nodes(logits, shape.node_dropout, draw_seed(rng), shape.copies)
+            results.append([*hidden_layers, view[0].hop_mean(kept, shape.hops or 0)])
         return results

@@ -115,6 +115,18 @@ class Operator:
             lambda grad: mirror.multiply(grad, values=mirrored),
         )
 
+    def hop_mean(self, x: Tensor, hops: int) -> Tensor:
+        """Return the mean of ``Sᵏ x`` over ``k = 0..hops``."""
+
+        def horner(operator: Operator, x: Tensor) -> Tensor:
+            total = x = x.contiguous()
+            for hop in range(hops):
+                share = 1 / (hops + 1) if hop == hops - 1 else 1.0
+                total = operator.multiply(total, share, x, share)
+            return total
+
+        return linear_map(x, lambda x: horner(self, x), lambda grad: horner(self.T, grad)) if hops else x
+
     def cached(self, name: Any, like: Tensor, make: Callable[[], Any]) -> Any:
         """Return ``make()``, computed once for each device and precision."""
         key = name, like.device, like.dtype

@@ -69,6 +69,10 @@ def more_features(
     known: Features, parts: Sequence[Placed], n_nodes: int, reading: Reading
 ) -> tuple[Features, tuple[Note, ...]]:
     """Encode further nodes as the ``known`` ones were. Columns are matched by name."""
+    if not any(part.table or part.matrix is not None for part, _ in parts):
+        matrix = _spread_rows(known.matrix[:0], np.empty(0, dtype=int), n_nodes, known.fills)
+        blank = known._replace(matrix=matrix, described=np.zeros(n_nodes, dtype=bool))
+        return blank, note("featureless", n_nodes, "nodes with no features")
     parts = [(_with_numbers(part, reading), rows) for part, rows in parts]
     return _apply(known.encoders, known.fills, parts, n_nodes, reading)
 

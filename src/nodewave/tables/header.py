@@ -1,6 +1,7 @@
 """Find the header of a table of text cells, and ask where the file does not show it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +21,9 @@ class UnclearHeader(InputError):
     """The first row could be a header or data. Ids from another file may settle it."""
 
 
-def with_header(cells: Table, reading: Reading, known_ids: pl.Series | None) -> Table:
+def with_header(
+    cells: Table, reading: Reading, known_ids: pl.Series | None, expected: Sequence[str]
+) -> Table:
     """Drop empty rows and titles, and name the columns."""
     if cells.frame.width and cells.frame.to_series().has_nulls():
         cells = cells.take(
@@ -28,7 +31,11 @@ def with_header(cells: Table, reading: Reading, known_ids: pl.Series | None) -> 
         )
     if cells.frame.is_empty():
         raise InputError(f"{cells.origin} has no rows.")
-    words = HEADER_WORDS | reading.names()
+    words = (
+        HEADER_WORDS
+        | reading.names()
+        | {plain(name) for name in expected if not NUMBER.fullmatch(name)}
+    )
     forced = _forced(cells.origin, reading)
     start = 0 if forced is False else _title_rows(cells.frame, words)
     has_header = _is_header(cells.frame[start:], words, known_ids) if forced is None else forced

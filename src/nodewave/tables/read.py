@@ -3,7 +3,7 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -64,9 +64,13 @@ def opening(path: PathLike, *errors: type[Exception]) -> Iterator[None]:
 
 
 def read_table(
-    source: Any, reading: Reading, role: str, known_ids: pl.Series | None = None
+    source: Any,
+    reading: Reading,
+    role: str,
+    known_ids: pl.Series | None = None,
+    names: Sequence[str] = (),
 ) -> Table:
-    """Read a path or a frame. ``known_ids`` help to tell a header from data."""
+    """Read a path or a frame. ``known_ids`` and column ``names`` help to find the header."""
     if not is_path(source):
         return Table(f"the {role} table", as_frame(source, role))
     with opening(source):
@@ -74,7 +78,7 @@ def read_table(
             return Table(str(source), pl.read_parquet(Path(source), glob=False))
         is_book = file_kind(source) in WORKBOOKS
         cells = _read_sheet(source) if is_book else read_cells(Path(source), reading)
-    return with_header(cells, reading, known_ids)
+    return with_header(cells, reading, known_ids, names)
 
 
 def as_frame(source: Any, role: str) -> pl.DataFrame:

@@ -25,6 +25,16 @@ class Signals(NamedTuple):
     def take(self, rows: Any) -> "Signals":
         return self._replace(values=self.values[rows])
 
+    def like(self, columns: Sequence[str] | None, shape: tuple[int, int]) -> "Signals":
+        """Return the signals laid out as others are, with these columns, nodes and channels."""
+        signals = self.in_order(columns) if columns else self
+        if (signals.n_nodes, signals.n_channels) != shape:
+            raise InputError(
+                f"The model takes signals with {shape[0]} nodes and {shape[1]} channels, "
+                f"not {signals.n_nodes} and {signals.n_channels}."
+            )
+        return signals
+
     def in_order(self, columns: Sequence[str]) -> "Signals":
         """Return the nodes of these names, and refuse a name that is missing."""
         if self.columns is None or self.columns == tuple(columns):

@@ -104,6 +104,11 @@ class Table:
         shown = columns if len(columns) <= 20 else [*columns[:8], "…", *columns[-11:]]
         return f"Its columns are {a_few(shown, 20)}."
 
+    def which_target(self) -> str:
+        return (
+            f"{self.origin}: which column holds the labels? {self.choices()} Name it with --target."
+        )
+
     def read_note(self, used: str) -> Note:
         header = "with a header" if self.has_header else "no header"
         return Note("read", self.frame.height, f"rows of {self.origin} ({header}; {used})")

@@ -1,6 +1,7 @@
 """Losses for nodes. Logits are (n_nodes, copies * n_classes), and the copies' losses add up."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -33,3 +34,25 @@ def disagreement(views: Sequence[Tensor], n_classes: int) -> Tensor:
     local, other = (by_class(logits, n_classes).softmax(1) for logits in views)
     gap = (local - other).view(-1)
     return torch.dot(gap, gap) / local.shape[2]
+
+
+def sharpened_loss(views: Sequence[Tensor], n_classes: int, temperature: float) -> Tensor:
+    """Return the views' mean cross-entropy towards their sharpened mean, where that is over 0.5."""
+    return _Sharpened.apply(n_classes, temperature, *views)
+
+
+class _Sharpened(torch.autograd.Function):
+    """The target is a constant, so the gradient is at hand: ``softmax − target``."""
+
+    @staticmethod
+    def forward(ctx: Any, n_classes: int, temperature: float, *views: Tensor) -> Tensor:
+        odds = [by_class(logits, n_classes).softmax(1) for logits in views]
+        mean = (odds[0] + odds[1]).clamp_(min=1e-30)  # twice the mean
+        weights = (mean.amax(1, keepdim=True) > 1) / (2 * mean.shape[2])
+        target = mean.log_().div_(temperature).softmax(1).mul_(weights)
+        ctx.slopes = [(own * weights).sub_(target).flatten(0, 1).T for own in odds]
+        return -torch.dot(odds[0].mul_(odds[1]).clamp_(min=1e-30).log_().view(-1), target.view(-1))
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *(slope.mul(grad).contiguous() for slope in ctx.slopes)

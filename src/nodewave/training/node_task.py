@@ -12,7 +12,7 @@ from nodewave.nn.node_network import NodeNetwork, View
 from nodewave.nn.operator import Operator
 from nodewave.tables.matrices import Matrix
 from nodewave.training.loop import Score
-from nodewave.training.losses import by_class, disagreement, supervised_loss, targets_by_class
+from nodewave.training.losses import by_class, disagreement, sharpened_loss, supervised_loss, targets_by_class
 from nodewave.training.schedules import Schedule
 
 
@@ -30,11 +30,16 @@ class Objective(NamedTuple):
     folds: np.ndarray | None = None  # copy i does not train on the labels of fold i
     loss: str = "cross_entropy"
     consistency: Schedule | None = None
+    temperature: float | None = None  # of a sharpened target, in place of the views' distance
 
 
 class Inputs(NamedTuple):
     features: Tensor | Operator
     views: list[View]
+    rows: Tensor | None  # of the outputs that are wanted, unless all are
+
+    def pick(self, logits: Tensor) -> Tensor:
+        return logits if self.rows is None else logits.index_select(0, self.rows)
 
 
 def network_inputs(
@@ -46,18 +51,22 @@ def network_inputs(
     """Prepare the whole graph or, for one view, only what can reach the outputs of ``nodes``."""
     depth, device = len(network.layers), network.layers[0].weight.device
     operators: list[View]
-    if nodes is None:
+    rows, hops = None, network.architecture.hops
+    if nodes is not None and hops == 0:
+        operators, features = [[Operator(sparse.csr_array((0, 0)))]], features[nodes]
+    elif nodes is None or hops or len(views) > 1:
+        rows = None if nodes is None else torch.tensor(nodes, device=device)
         operators = [[Operator(view, symmetric=True).to(device)] * depth for view in views]
     else:
         blocks: list[Operator] = []
         for _ in range(depth):
-            rows = views[0][nodes]
-            nodes = np.flatnonzero(np.bincount(rows.indices, minlength=1))
-            blocks.insert(0, Operator(rows[:, nodes]).to(device))
+            block = views[0][nodes]
+            nodes = np.flatnonzero(np.bincount(block.indices, minlength=1))
+            blocks.insert(0, Operator(block[:, nodes]).to(device))
         operators, features = [blocks], features[nodes]
     if sparse.issparse(features):
-        return Inputs(Operator(features).to(device), operators)
-    return Inputs(torch.from_numpy(features).to(device), operators)
+        return Inputs(Operator(features).to(device), operators, rows)
+    return Inputs(torch.from_numpy(features).to(device), operators, rows)
 
 
 class NodeTask:
@@ -77,9 +86,7 @@ class NodeTask:
         self.network, self.objective = network, objective
         self.n_classes = network.architecture.sizes[-1]
         self.device = network.layers[0].weight.device
-        only = labelled.positions if objective.consistency is None else None
-        self.inputs = network_inputs(network, features, views, only)
-        self.rows = torch.tensor(labelled.positions, device=self.device)
+        self.inputs = network_inputs(network, features, views, labelled.positions)
         self.targets = self._targets(labelled, objective.folds)
         self.held_out = validation and (
             network_inputs(network, features, views[:1], validation.positions),
@@ -91,27 +98,32 @@ class NodeTask:
         self.work = float(entries * network.layers[0].weight.shape[1])
 
     def losses(self, epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
-        outputs = self.network(*self.inputs, rng)
-        name, consistency = self.objective.loss, self.objective.consistency
+        inputs, (*_, name, consistency, temperature) = self.inputs, self.objective
+        outputs = self.network(inputs.features, inputs.views, rng)
+        taught = outputs if temperature is not None else outputs[:1]
+        losses = [supervised_loss(name, inputs.pick(logits), self.targets) for logits in taught]
+        loss = losses[0] if len(losses) == 1 else (losses[0] + losses[1]) / 2
         if consistency is None:
-            yield supervised_loss(name, outputs[0], self.targets)
-        else:
-            loss = supervised_loss(name, outputs[0].index_select(0, self.rows), self.targets)
+            yield loss
+        elif temperature is None:
             yield loss + consistency(epoch) * disagreement(outputs, self.n_classes)
+        else:
+            yield loss + consistency(epoch) * sharpened_loss(outputs, self.n_classes, temperature)
 
     @torch.no_grad()
     def validate(self) -> Score | None:
         if not self.held_out:
             return None
         inputs, targets = self.held_out
-        scores = by_class(self.network(*inputs)[0], self.n_classes).log_softmax(1).mean(0)
+        scores = by_class(inputs.pick(self.network(inputs.features, inputs.views)[0]), self.n_classes).log_softmax(1).mean(0)
         hits = targets[0].gather(0, scores.max(0, keepdim=True).indices)
         return Score(round(hits.sum().item(), 6), -(scores * targets[0]).sum().item())
 
     def _targets(self, labelled: Labelled, folds: np.ndarray | None = None) -> Tensor:
-        weights = self.objective.class_weights[labelled.codes][None]
+        copies = self.network.architecture.copies
+        weights = np.tile(self.objective.class_weights[labelled.codes], (copies, 1))
         if folds is not None:
-            weights = weights * (folds != np.arange(self.network.architecture.copies)[:, None])
+            weights = weights * (folds != np.arange(copies)[:, None])
         shares = torch.tensor(weights / weights.sum(axis=1, keepdims=True), dtype=torch.float32)
         return targets_by_class(torch.tensor(labelled.codes), shares, self.n_classes).to(
             self.device

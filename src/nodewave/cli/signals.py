@@ -1,0 +1,68 @@
+"""The work of the commands on signals."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nodewave.cli.console import Console, Outputs
+from nodewave.estimators.chebnet import ChebNet
+from nodewave.estimators.evaluation import fit_and_test
+from nodewave.io.signal_graphs import signal_graph
+from nodewave.io.signals import check_apart, plain_values, read_signals
+from nodewave.io.summary import Summary, as_records, describe_signals
+from nodewave.notes import note
+from nodewave.tables.matrices import stored
+from nodewave.tables.table import Reading
+
+
+class SignalFiles(NamedTuple):
+    signals: Path
+    graph: Path | None = None
+    coordinates: Path | None = None
+    test: Path | None = None
+    grid: str | None = None
+    group: str | None = None
+
+
+def train_signals(
+    console: Console,
+    files: SignalFiles,
+    options: dict[str, Any],
+    settings: dict[str, Any],
+    outputs: Outputs,
+) -> Summary:
+    outputs.check([files.signals, files.graph, files.coordinates, files.test])
+    reading, test = Reading(**options), None
+    data = read_signals(files.signals, reading, files.group)
+    graph, notes = (
+        signal_graph(data, reading, files.graph, files.coordinates, files.grid),
+        data.notes,
+    )
+    if files.test is not None:
+        other = read_signals(
+            files.test, reading, files.group, data.signals.columns, needs_group=False
+        )
+        check_apart(data, other)
+        test, notes = (other.signals, plain_values(other.labels)), notes + other.notes
+    model = ChebNet(graph, unlabelled="", **settings)
+    labels, groups = plain_values(data.labels), plain_values(data.groups)
+    with console.progress("Training") as progress:
+        evaluation = fit_and_test(model, data.signals, labels, groups, test, progress)
+    summary = describe_signals(data._replace(notes=notes + model.notes_), model.graph_)
+    summary |= evaluation.facts()
+    console.keep(model, outputs, summary, evaluation)
+    return summary
+
+
+def predict_signals(
+    console: Console, model: ChebNet, path: Path, options: dict[str, Any], outputs: Outputs
+) -> Summary:
+    data = read_signals(
+        path, Reading(**options), wanted=model.columns_, labelled="target" in options
+    )
+    table = model.predict_table(data.signals, probabilities=outputs.probabilities)
+    gaps = note("imputed", np.isnan(stored(data.signals.values)).sum(), "empty cells, filled")
+    summary = {"predicted": table.height, "notes": as_records(data.notes + gaps)}
+    console.write(table if data.ids is None else table.with_columns(id=data.ids), outputs, summary)
+    return summary

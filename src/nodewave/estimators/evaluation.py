@@ -1,0 +1,96 @@
+"""Score a signal model on signals that it has not seen, beside a linear model."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.stats import binomtest
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from nodewave.algorithms.seeds import as_seed
+from nodewave.algorithms.splits import hold_out
+from nodewave.errors import InputError
+from nodewave.estimators.chebnet import ChebNet
+from nodewave.tables.cells import text_of
+from nodewave.tables.labels import class_codes, label_array, unlabelled_mask
+from nodewave.tables.signals import Signals
+from nodewave.training.loop import Progress, part_of
+
+
+class Evaluation(NamedTuple):
+    """Codes index ``classes``, which may end with classes that only the test signals have."""
+
+    classes: list[str]
+    truth: np.ndarray
+    probabilities: np.ndarray
+    linear_answers: np.ndarray
+    held_out: bool  # from the training signals, rather than a test set
+
+    def facts(self) -> dict[str, Any]:
+        """Return the accuracies, and which model won by more than chance (McNemar's exact test)."""
+        ours, theirs = self.probabilities.argmax(1) == self.truth, self.linear_answers == self.truth
+        wins, losses = int((ours & ~theirs).sum()), int((theirs & ~ours).sum())
+        return {
+            "tested_on": "held-out part" if self.held_out else "test file",
+            "tested": len(ours),
+            "accuracy": float(ours.mean()),
+            "linear_accuracy": float(theirs.mean()),
+            "winner": "chebnet" if wins > losses else "linear" if losses > wins else "tie",
+            "is_clear": bool(wins != losses and binomtest(wins, wins + losses).pvalue < 0.05),
+            "recall": {
+                self.classes[c]: float(ours[self.truth == c].mean()) for c in np.unique(self.truth)
+            },
+        }
+
+
+def fit_and_test(
+    model: ChebNet,
+    signals: Signals,
+    labels: Any,
+    groups: Any,
+    test: tuple[Signals, Any] | None,
+    progress: Progress | None,
+) -> Evaluation:
+    """Fit ``model`` on all the signals. Without a ``test`` set, a twin is scored on a fifth."""
+    codes = class_codes(labels, model.unlabelled)[1]
+    rows, labels = np.flatnonzero(codes >= 0), label_array(labels)
+    if test is not None:
+        test = _checked_test(model, signals, *test)
+        model.fit(signals, labels, progress=progress)
+        return _compare(model, signals.take(rows), codes[rows], *test, held_out=False)
+    held = hold_out(
+        codes[rows], None if groups is None else groups[rows], 0.2, as_seed(model.random_state)
+    )
+    kept, rest = rows[~held], rows[held]
+    twin = clone(model).fit(signals.take(kept), labels[kept], progress=part_of(progress, 0, 0.45))
+    result = _compare(twin, signals.take(kept), codes[kept], signals.take(rest), labels[rest], True)
+    model.fit(signals, labels, progress=part_of(progress, 0.45, 1))
+    return result
+
+
+def _checked_test(
+    model: ChebNet, signals: Signals, test: Signals, labels: Any
+) -> tuple[Signals, Any]:
+    """Check the test set before training starts, and keep its labelled rows."""
+    test = test.like(signals.columns, (signals.n_nodes, signals.n_channels))
+    known = ~unlabelled_mask(label_array(labels), model.unlabelled)
+    if not known.any():
+        raise InputError("No signal of the test set has a label.")
+    return test.take(known), label_array(labels)[known]
+
+
+def _compare(
+    model: ChebNet, signals: Signals, codes: np.ndarray, test: Signals, labels: Any, held_out: bool
+) -> Evaluation:
+    seen, unseen = (
+        model.scaler_(part.like(model.columns_, model.shape_).values) for part in (signals, test)
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        linear = LogisticRegression(max_iter=200).fit(seen, codes)
+    names = list(map(text_of, labels.tolist()))
+    classes = list(dict.fromkeys([*map(text_of, model.classes_.tolist()), *names]))
+    numbers = {name: code for code, name in enumerate(classes)}
+    truth = np.array([numbers[name] for name in names])
+    return Evaluation(classes, truth, model.predict_proba(test), linear.predict(unseen), held_out)
