@@ -19,6 +19,19 @@ def csr_tensor(matrix, values=None):
     )
 
 
+class SymmetricProduct(torch.autograd.Function):
+    """Spares torch from transposing the matrix on every backward pass."""
+
+    @staticmethod
+    def forward(ctx, matrix, x):
+        ctx.matrix = matrix
+        return matrix @ x
+
+    @staticmethod
+    def backward(ctx, grad):
+        return None, ctx.matrix @ grad.contiguous()
+
+
 def edge_arguments(matrix, form):
     if form == "csr":
         return (csr_tensor(matrix),)

@@ -14,7 +14,7 @@ import nodewave as nw
 
 NETWORK = {"filters": (32, 64), "n_terms": 25, "pool": 4, "hidden": (512,), "batch_size": 100}
 PAPER = {
-    "epochs": 20, "optimizer": "sgd", "learning_rate": 0.02, "rate_schedule": "exponential",
+    "epochs": 20, "optimizer": "sgd", "learning_rate": 0.03, "rate_schedule": "exponential",
     "weight_decay": 5e-4, "batch_norm": False, "label_smoothing": 0, "init": "paper",
     "scaling": "max",
 }  # fmt: skip

@@ -85,8 +85,9 @@ def test_columns_are_matched_by_name():
     frame, graph = pd.DataFrame(signals, columns=NAMES), nw.Graph(LINE.adjacency, ids=NAMES)
     shuffled = frame[sorted(NAMES)]
     model = nw.ChebNet(graph, **SMALL).fit(shuffled, labels)
-    expected = nw.ChebNet(LINE, **SMALL).fit(signals, labels).predict_proba(signals)
-    np.testing.assert_array_equal(model.predict_proba(shuffled.assign(remark="x")), expected)
+    expected = model.predict_proba(shuffled.to_numpy())
+    assert model.graph_.adjacency[tuple(model.graph_.locate(["s9", "s10"]))] == 1
+    np.testing.assert_array_equal(model.predict_proba(frame.assign(remark="x")), expected)
     with pytest.raises(nw.InputError, match="lack the column 's7'"):
         model.predict(frame.drop(columns="s7"))
 
@@ -183,3 +184,36 @@ def test_public_signals_have_their_published_sizes(data):
     assert (graph.n_nodes, train[0].shape, test[1][:3].tolist()) == (784, (60_000, 784), [7, 2, 1])
     graph, train, test = nw.datasets.load_20news(500)
     assert (train[0].shape, test[0].shape, len(set(test[1]))) == ((11_314, 500), (7532, 500), 20)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_arrays_follow_the_numbers_of_an_edge_list_in_any_order(first):
+    edges = pd.DataFrame({"source": range(19), "target": range(1, 20)}).sample(
+        frac=1, random_state=0
+    )
+    signals, labels = waves()
+    found, expected = (
+        nw.ChebNet(g, **SMALL).fit(signals, labels) for g in (nw.Graph(edges + first), LINE)
+    )
+    np.testing.assert_allclose(
+        found.predict_proba(signals), expected.predict_proba(signals), atol=1e-3
+    )
+
+
+def test_an_id_column_names_the_signals():
+    signals, labels = waves()
+    frame = pd.DataFrame(signals, columns=NAMES).assign(sample_id=np.arange(160) + 7)
+    model = nw.ChebNet(**SMALL).fit(frame, labels)
+    assert model.columns_ == tuple(NAMES) and model.predict_table(frame)["id"][0] == 7
+
+
+def test_only_the_axes_of_a_coordinate_table_count(cli, tables, write):
+    rows = "".join(f"{(i * 7) % 20},s{i},{i},0,front\n" for i in range(20))
+    name = write("c.csv", ",name,x,y,lobe\n" + rows)
+    summary = cli("inspect", "--signals", *tables[1:6], "--coordinates", name, "--json").json()
+    assert summary["edges"] == nw.grid_graph(1, 20).n_edges
+
+
+def test_test_labels_that_match_no_class_are_refused(cli, tables):
+    pl.read_csv("test.csv").with_columns(pl.col("speed").str.to_uppercase()).write_csv("test.csv")
+    assert "No held-out label" in cli(*tables, "--test", "test.csv").err

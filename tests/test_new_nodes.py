@@ -141,3 +141,49 @@ def test_public_files_are_read_as_they_lie(data, cli, arguments):
         "inspect", *(data / a if "/" in a else a for a in arguments.split()), "--json"
     ).json()
     assert (summary["nodes"], summary["edges"], len(summary["classes"])) == PUBLIC[arguments]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (["01", "A2", "B"], "01", [1, 0, 0]),
+        (["1.234,50", "12,5", "2.500"], "2.500", [2500]),
+        (["['New York', 'Paris']", "['Paris']", "[]"], "['New York']", [1, 0]),
+        (["50 kg", "60 kg", "70 kg"], "900 g", "not a number"),
+        (["13/03/1970", "14/03/1970", "15/03/1970"], "1970-01-02", [1]),
+    ],
+)
+def test_new_cells_are_read_as_the_first_were(write, old, new, expected):
+    rows = "".join(f'n{number};{"pq"[number % 2]};"{cell}"\n' for number, cell in enumerate(old))
+    graph, *train = nw.read_graph(nodes=write("n.csv", "id;label;x\n" + rows))
+    model, later = nw.GCN(graph, epochs=1).fit(*train), write("m.csv", f'id;x\nz;"{new}"\n')
+    if isinstance(expected, str):
+        with pytest.raises(nw.InputError, match=expected):
+            model.extend(later)
+    else:
+        assert dense(model.extend(later).graph.features)[-1].tolist() == expected
+
+
+def test_a_copy_of_the_target_is_not_asked_of_new_nodes(split):
+    nodes = pl.read_csv("nodes.csv").with_columns(code=pl.int_range(120) % 3)
+    graph, *train = nw.read_graph("edges.csv", nodes)
+    model = nw.GCN(graph, epochs=1).fit(*train)
+    assert told(model.notes_) == {"target_copies": 1}
+    assert model.extend("new_nodes.csv", "new_edges.csv").graph.n_nodes == 150
+
+
+def test_frames_and_matrices_stand_for_each_other():
+    frame = pl.DataFrame({"age": [20.0, 30, 45], "pay": [1.0, 2, 4]})
+    for features in (frame, frame.to_numpy()):
+        model = nw.GCN(nw.Graph(np.ones((3, 3)) * 500, features), epochs=1).fit([0, 1], ["p", "q"])
+        for new in (frame[2:], frame[2:].to_numpy()):
+            grown = model.extend(new, [(3, 0)]).graph
+            assert grown.features[3].tolist() == [45, 4] and grown.adjacency[3, 0] == 500
+    with pytest.raises(nw.InputError, match="list of pairs"):
+        model.extend(frame[2:], np.array([[3, 3, 3], [0, 1, 2]]))
+
+
+def test_a_table_without_ids_is_numbered(write):
+    rows = "".join(f"{number / 7:.2f},{number % 4},{'pq'[number % 2]}\n" for number in range(12))
+    graph = nw.read_graph(nodes=write("n.csv", "length,width,label\n" + rows), knn=2).graph
+    assert graph.feature_names == ["length", "width"] and graph.is_numbered

@@ -1,9 +1,12 @@
 """The normalised matrices that the networks propagate over."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
 from nodewave.errors import check_number
+from nodewave.graph import as_graph
 
 
 def normalize(matrix: sparse.csr_array) -> sparse.csr_array:
@@ -18,9 +21,9 @@ def with_loops(adjacency: sparse.csr_array) -> sparse.csr_array:
     return adjacency + sparse.eye_array(adjacency.shape[0], dtype=adjacency.dtype, format="csr")
 
 
-def local_view(adjacency: sparse.csr_array) -> sparse.csr_array:
+def local_view(graph: Any) -> sparse.csr_array:
     """Return ``norm(W + I)``."""
-    return normalize(with_loops(adjacency))
+    return normalize(with_loops(as_graph(graph).adjacency))
 
 
 def global_view(ppmi: sparse.csr_array) -> sparse.csr_array:
@@ -29,10 +32,9 @@ def global_view(ppmi: sparse.csr_array) -> sparse.csr_array:
     return normalize(ppmi + sparse.diags_array(empty.astype(ppmi.dtype), format="csr"))
 
 
-def scaled_laplacian(
-    adjacency: sparse.csr_array, lambda_max: float | str = 2.0
-) -> sparse.csr_array:
+def scaled_laplacian(graph: Any, lambda_max: float | str = 2.0) -> sparse.csr_array:
     """Return ``2 L / λmax − I`` for ``L = I − norm(W)``; ``"auto"`` computes a bound on λmax."""
+    adjacency = as_graph(graph).adjacency
     normalized = normalize(adjacency)
     identity = sparse.eye_array(adjacency.shape[0], format="csr")
     if lambda_max == "auto":

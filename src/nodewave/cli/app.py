@@ -71,12 +71,8 @@ def label(
 def train(
     signals: Annotated[Path, Argument(help="A table with a column a node, or an .npz with X.")],
     graph: Annotated[Path | None, options.file("Edges between the columns.")] = None,
-    coordinates: Annotated[
-        Path | None, options.file("Each node's position, or an array of SIGNALS.")
-    ] = None,
-    grid: Annotated[
-        str | None, Option(metavar="28x28", help="The columns are pixels, row by row.")
-    ] = None,
+    coordinates: options.Coordinates = None,
+    grid: options.Grid = None,
     group: options.Group = None,
     test: Annotated[
         Path | None, options.file("Signals to score on. By default, a fifth is held out.")
@@ -93,8 +89,8 @@ def train(
     **reading: Any,
 ) -> None:
     """Train ChebNet on signals, and score it beside a linear model."""
-    from nodewave.cli.console import Console, Outputs
-    from nodewave.cli.signals import SignalFiles, train_signals
+    from nodewave.cli.console import Console, Outputs, SignalFiles
+    from nodewave.cli.signals import train_signals
 
     console, files = (
         Console(quiet, json),
@@ -148,17 +144,21 @@ def inspect(
     features: options.Features = None,
     knn: options.Knn = None,
     signals: Annotated[Path | None, options.file("Signals, with EDGES as their graph.")] = None,
+    coordinates: options.Coordinates = None,
+    grid: options.Grid = None,
     group: options.Group = None,
     quiet: options.Quiet = False,
     json: options.Json = False,
     **reading: Any,
 ) -> None:
     """Show how files are read, without training anything."""
-    from nodewave.cli.console import Console
+    from nodewave.cli.console import Console, SignalFiles
     from nodewave.cli.inspect import inspect_nodes, inspect_signals
 
     if signals is not None:
-        summary = inspect_signals(signals, edges, group, reading)
+        summary = inspect_signals(
+            SignalFiles(signals, edges, coordinates, None, grid, group), reading
+        )
     else:
         summary = inspect_nodes(edges, nodes, labels, features, knn=knn, **reading)
     Console(quiet, json).summary(summary)

@@ -19,6 +19,15 @@ from nodewave.io.summary import Summary, as_records
 from nodewave.tables.read import file_of
 
 
+class SignalFiles(NamedTuple):
+    signals: Path
+    graph: Path | None = None
+    coordinates: Path | None = None
+    test: Path | None = None
+    grid: str | None = None
+    group: str | None = None
+
+
 class Outputs(NamedTuple):
     out: Path | None = None
     save: Path | None = None

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from nodewave.cli.console import Console, Outputs
+from nodewave.cli.console import Console, Outputs, SignalFiles
 from nodewave.cli.nodes import label_nodes
-from nodewave.cli.signals import SignalFiles, train_signals
+from nodewave.cli.signals import train_signals
 from nodewave.datasets.digits import digit_tables
 from nodewave.errors import InputError
 from nodewave.io.output import as_csv, write_table

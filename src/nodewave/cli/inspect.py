@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nodewave.algorithms.leaks import copied_columns
+from nodewave.cli.console import SignalFiles
 from nodewave.io.graphs import read_graph
 from nodewave.io.signals import read_signals
 from nodewave.io.summary import Summary, as_records, describe_graph, describe_signals
@@ -21,11 +22,11 @@ def inspect_nodes(*files: Path | None, **options: Any) -> Summary:
     return summary
 
 
-def inspect_signals(
-    path: Path, edges: Path | None, group: str | None, options: dict[str, Any]
-) -> Summary:
+def inspect_signals(files: SignalFiles, options: dict[str, Any]) -> Summary:
     from nodewave.io.signal_graphs import signal_graph
 
     reading = Reading(**options)
-    data = read_signals(path, reading, group)
-    return describe_signals(data, signal_graph(data, reading, edges, None, None))
+    data = read_signals(files.signals, reading, files.group)
+    return describe_signals(
+        data, signal_graph(data, reading, files.graph, files.coordinates, files.grid)
+    )

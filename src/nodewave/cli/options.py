@@ -31,6 +31,10 @@ Model = Annotated[Path, Argument(help="A saved model.")]
 Knn = Annotated[
     int | None, Option(min=1, metavar="K", help="Join each node to its K most similar.")
 ]
+Coordinates = Annotated[
+    Path | None, file("Each node's position, or an array of the signals' file.")
+]
+Grid = Annotated[str | None, Option(metavar="28x28", help="The columns are pixels, row by row.")]
 Group = Annotated[str | None, column("A subject or trial, never on both sides of a split.")]
 Probabilities = Annotated[bool, Option("--probabilities", help="Add a column for each class.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same result.")]

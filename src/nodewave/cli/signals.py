@@ -1,11 +1,11 @@
 """The work of the commands on signals."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from nodewave.cli.console import Console, Outputs
+from nodewave.cli.console import Console, Outputs, SignalFiles
 from nodewave.estimators.chebnet import ChebNet
 from nodewave.estimators.evaluation import fit_and_test
 from nodewave.io.signal_graphs import signal_graph
@@ -14,15 +14,6 @@ from nodewave.io.summary import Summary, as_records, describe_signals
 from nodewave.notes import note
 from nodewave.tables.matrices import stored
 from nodewave.tables.table import Reading
-
-
-class SignalFiles(NamedTuple):
-    signals: Path
-    graph: Path | None = None
-    coordinates: Path | None = None
-    test: Path | None = None
-    grid: str | None = None
-    group: str | None = None
 
 
 def train_signals(
@@ -40,9 +31,7 @@ def train_signals(
         data.notes,
     )
     if files.test is not None:
-        other = read_signals(
-            files.test, reading, files.group, data.signals.columns, needs_group=False
-        )
+        other = read_signals(files.test, reading, files.group, data.signals.columns, strict=False)
         check_apart(data, other)
         test, notes = (other.signals, plain_values(other.labels)), notes + other.notes
     model = ChebNet(graph, unlabelled="", **settings)
@@ -50,6 +39,7 @@ def train_signals(
     with console.progress("Training") as progress:
         evaluation = fit_and_test(model, data.signals, labels, groups, test, progress)
     summary = describe_signals(data._replace(notes=notes + model.notes_), model.graph_)
+    model.options_ = {name: options[name] for name in ("id", "decimal") if name in options}
     summary |= evaluation.facts()
     console.keep(model, outputs, summary, evaluation)
     return summary
@@ -58,11 +48,14 @@ def train_signals(
 def predict_signals(
     console: Console, model: ChebNet, path: Path, options: dict[str, Any], outputs: Outputs
 ) -> Summary:
+    reading = Reading(**model.options_ | options)
     data = read_signals(
-        path, Reading(**options), wanted=model.columns_, labelled="target" in options
+        path, reading, wanted=model.columns_, labelled="target" in options, strict=False
     )
     table = model.predict_table(data.signals, probabilities=outputs.probabilities)
     gaps = note("imputed", np.isnan(stored(data.signals.values)).sum(), "empty cells, filled")
-    summary = {"predicted": table.height, "notes": as_records(data.notes + gaps)}
-    console.write(table if data.ids is None else table.with_columns(id=data.ids), outputs, summary)
+    summary: Summary = {"predicted": table.height, "notes": as_records(data.notes + gaps)}
+    if data.labels is not None:
+        summary["accuracy"] = model.score(data.signals, plain_values(data.labels))
+    console.write(table, outputs, summary)
     return summary

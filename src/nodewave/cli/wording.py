@@ -56,7 +56,8 @@ def _result_lines(facts: Summary) -> Iterator[str]:
             f"{counts['no_evidence']:,} without evidence"
         )
     if "predicted" in facts:
-        yield f"Result  {facts['predicted']:,} predicted"
+        score = f", {facts['accuracy']:.1%} of the labelled right" if "accuracy" in facts else ""
+        yield f"Result  {facts['predicted']:,} predicted{score}"
     if "winner" in facts:
         yield f"Verdict {signal_verdict(facts)}"
     if recall := facts.get("recall"):

@@ -17,7 +17,7 @@ from nodewave.errors import a_few, check_choice, check_count, check_counts, chec
 from nodewave.estimators.base import Estimator
 from nodewave.estimators.signal_layout import check_size, column_graph, match_graph, plan_stages
 from nodewave.estimators.targets import check_lengths, class_weights, known_codes, unpack_validation
-from nodewave.graph import as_graph
+from nodewave.graph import Graph, as_graph
 from nodewave.nn.signal_network import SignalArchitecture, SignalNetwork
 from nodewave.notes import note
 from nodewave.tables.labels import class_codes, label_array
@@ -83,12 +83,14 @@ class ChebNet(Estimator):
         self.seed_, given = as_seed(self.random_state), as_signals(signals)
         self.classes_, codes = class_codes(labels, self.unlabelled)
         check_lengths(given.values.shape[0], codes, "signals")
+        self.columns_, self.shape_, graph = given.columns, (given.n_nodes, given.n_channels), None
         if self.graph is not None:
-            given = match_graph(given, as_graph(self.graph))
-        self.columns_, self.shape_ = given.columns, (given.n_nodes, given.n_channels)
+            graph, self.columns_ = match_graph(given, as_graph(self.graph))
+        self.unused_nodes_: tuple[str, ...] = ()
+        self.options_: dict[str, Any] = {}  # how the command line read the training file
         examples, held_out = self._split(given, codes, groups, validation)
         own = given if len(examples.rows) == len(codes) else given.take(examples.rows)
-        self._prepare(own, examples.codes)
+        self._prepare(own, examples.codes, graph)
         self._learn(examples, held_out, progress)
         return self
 
@@ -104,11 +106,15 @@ class ChebNet(Estimator):
         return self.classes_[codes]
 
     def predict_table(self, signals: Any, *, probabilities: bool = False) -> pl.DataFrame:
-        """Return ``id`` (the row, from 0), ``label`` and ``confidence`` for each signal."""
-        return self._answers(self.predict_proba(signals), probabilities)
+        """Return ``id`` (a frame's, or the row from 0), ``label`` and ``confidence``."""
+        given = self._aligned(signals)
+        table = self._answers(self.predict_proba(given), probabilities)
+        return table if given.ids is None else table.with_columns(id=given.ids)
 
     def _aligned(self, signals: Any) -> Signals:
-        return as_signals(signals, self.columns_).like(self.columns_, self.shape_)
+        return as_signals(signals, self.columns_).like(
+            self.columns_, self.shape_, self.unused_nodes_
+        )
 
     def _split(
         self, given: Signals, codes: np.ndarray, groups: Any, validation: Any
@@ -136,7 +142,7 @@ class ChebNet(Estimator):
         held[known] = hold_out(codes[known], groups, share, self.seed_)
         return examples(given.values, codes, known & ~held), examples(given.values, codes, held)
 
-    def _prepare(self, signals: Signals, codes: np.ndarray) -> None:
+    def _prepare(self, signals: Signals, codes: np.ndarray, graph: Graph | None) -> None:
         """Learn the scale and, if none is given, the graph, from the training signals alone."""
         check_choice("scaling", self.scaling, ("auto", "max", None))
         step = len(codes) // 2000 + 1
@@ -144,10 +150,10 @@ class ChebNet(Estimator):
         if len(copies) == signals.values.shape[1]:
             copies = copies[:0]  # noise-free signals, not a leak beside them
         self.scaler_ = fit_signal_scaler(signals.values, self.scaling, copies)
-        self.graph_ = (
-            column_graph(signals, self.scaler_) if self.graph is None else as_graph(self.graph)
-        )
-        names = a_few(self.graph_.ids[copies // signals.n_channels])
+        self.graph_ = column_graph(signals, self.scaler_) if graph is None else graph
+        nodes = np.array(self.columns_ or range(signals.n_nodes), dtype=str)
+        self.unused_nodes_ = tuple(nodes[copies // signals.n_channels].tolist())
+        names = a_few(self.unused_nodes_)
         gaps = np.isnan(stored(signals.values)).sum() if signals.values.dtype.kind == "f" else 0
         self.notes_ = (
             *note(

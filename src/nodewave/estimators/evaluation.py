@@ -13,6 +13,7 @@ from nodewave.algorithms.seeds import as_seed
 from nodewave.algorithms.splits import hold_out
 from nodewave.errors import InputError
 from nodewave.estimators.chebnet import ChebNet
+from nodewave.estimators.targets import known_codes
 from nodewave.tables.cells import text_of
 from nodewave.tables.labels import class_codes, label_array, unlabelled_mask
 from nodewave.tables.signals import Signals
@@ -54,10 +55,11 @@ def fit_and_test(
     progress: Progress | None,
 ) -> Evaluation:
     """Fit ``model`` on all the signals. Without a ``test`` set, a twin is scored on a fifth."""
-    codes = class_codes(labels, model.unlabelled)[1]
+    classes, codes = class_codes(labels, model.unlabelled)
     rows, labels = np.flatnonzero(codes >= 0), label_array(labels)
     if test is not None:
         test = _checked_test(model, signals, *test)
+        known_codes(test[1], classes, model.unlabelled)
         model.fit(signals, labels, progress=progress)
         return _compare(model, signals.take(rows), codes[rows], *test, held_out=False)
     held = hold_out(

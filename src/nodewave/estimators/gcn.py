@@ -61,11 +61,11 @@ class GCN(NodeEstimator):
         if not n_hidden:
             raise InputError("This model has no hidden layer to embed with.")
         check_choice("layer", layer, range(-n_hidden, n_hidden))
-        hidden = self._activations([local_view(self.graph_.adjacency)])[0][:-1]
+        hidden = self._activations([local_view(self.graph_)])[0][:-1]
         return hidden[layer].relu().cpu().numpy()[rows]
 
     def _views(self) -> list[sparse.csr_array]:
-        return [local_view(self.graph_.adjacency)]
+        return [local_view(self.graph_)]
 
     def _objective(self) -> Objective:
         check_choice("loss", self.loss, LOSSES)
@@ -96,7 +96,7 @@ class GCN(NodeEstimator):
         self.history_, self.best_epoch_ = train(task, optimizer, plan, self.seed_, progress)
 
     def _infer(self) -> np.ndarray:
-        return self._probabilities([local_view(self.graph_.adjacency)])[0]
+        return self._probabilities([local_view(self.graph_)])[0]
 
     def _probabilities(self, views: list[sparse.csr_array]) -> list[np.ndarray]:
         return [layers[-1].softmax(1).cpu().numpy() for layers in self._activations(views)]

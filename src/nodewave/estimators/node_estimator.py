@@ -89,7 +89,7 @@ class NodeEstimator(Estimator, ABC):
         ``features=`` and the other options are those of `read_graph`. This model stays as it is.
         """
         check_is_fitted(self)
-        contents = extended(self.graph_, nodes, edges, **options)
+        contents = extended(self.graph_, nodes, edges, self.unused_columns_, **options)
         model = copy.copy(self)
         model.graph = model.graph_ = Graph.of(link_new(contents, self.graph_.n_nodes))
         model._label_all()

@@ -13,35 +13,42 @@ from nodewave.algorithms.normalize import scaled_laplacian
 from nodewave.algorithms.scaling import MOST_CELLS, Scaler
 from nodewave.errors import InputError, a_few, check_counts
 from nodewave.graph import Graph
+from nodewave.graph.assemble import Contents
 from nodewave.limits import check_memory
 from nodewave.nn.signal_network import SignalArchitecture, Stage
 from nodewave.tables.cells import as_text
 from nodewave.tables.signals import Signals
 
 
-def match_graph(signals: Signals, graph: Graph) -> Signals:
-    """Put the columns in the graph's order: by name if both have names, or else as they stand."""
-    ids = tuple(as_text(graph.contents.ids))
-    if signals.columns is not None and (not graph.is_numbered or set(ids) == set(signals.columns)):
-        named = signals.in_order(ids)
-        if named.n_nodes < signals.n_nodes:
-            folded = {name.casefold() for name in ids}
-            extra = (name for name in signals.columns if name.casefold() not in folded)
+def match_graph(signals: Signals, graph: Graph) -> tuple[Graph, tuple[str, ...] | None]:
+    """Return the graph in the order of the columns, and the columns' names if any are known.
+
+    Names are matched if both sides have them, and so are ids that are just column numbers.
+    """
+    ids, columns = tuple(as_text(graph.contents.ids)), signals.columns
+    if columns is not None and (not graph.is_numbered or set(ids) == set(columns)):
+        places = signals.places(ids)
+        if len(places) < signals.n_nodes:
+            extra = np.delete(columns, places)
             raise InputError(
                 f"The graph has no node for the column {a_few(extra)}. Add or drop it."
             )
-        return named
-    if signals.n_nodes != graph.n_nodes:
+    elif signals.n_nodes != graph.n_nodes:
         raise InputError(
             f"The signals have {signals.n_nodes:,} nodes on their second axis, and the graph has "
             f"{graph.n_nodes:,}. Their shape is (samples, nodes) or (samples, nodes, channels)."
         )
-    if graph.is_numbered:
-        return signals
-    numbers = tuple(map(str, range(graph.n_nodes)))
-    if set(ids) == set(numbers):  # an edge list of column numbers, in the order they came up
-        return signals._replace(columns=numbers).in_order(ids)._replace(columns=ids)
-    return signals._replace(columns=ids)
+    elif graph.is_numbered:
+        return graph, columns
+    elif all(map(str.isdecimal, ids)) and max(map(int, ids)) <= signals.n_nodes:
+        places = np.argsort(np.argsort(list(map(int, ids))))
+    else:
+        return graph, ids
+    order = np.argsort(places)
+    contents = Contents(
+        graph.contents.ids.gather(order), graph.adjacency[order][:, order], notes=graph.notes
+    )
+    return Graph.of(contents), columns
 
 
 def column_graph(signals: Signals, scaler: Scaler) -> Graph:
@@ -70,7 +77,7 @@ def plan_stages(
     coarsening = coarsen(graph, levels[-1], seed)
     return [
         Stage(
-            scaled_laplacian(coarsening.graphs[fine].adjacency, lambda_max),
+            scaled_laplacian(coarsening.graphs[fine], lambda_max),
             width,
             count,
             coarsening.clusters(fine, coarse) if coarse > fine else None,

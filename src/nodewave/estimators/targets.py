@@ -29,7 +29,7 @@ def known_codes(labels: Any, classes: np.ndarray, unlabelled: Any) -> np.ndarray
     codes[unlabelled_mask(values, unlabelled)] = -1
     if not (codes >= 0).any():
         raise InputError(
-            f"No validation label ({a_few(values)}) is among the classes ({a_few(classes)})."
+            f"No held-out label ({a_few(values)}) is among the classes ({a_few(classes)})."
         )
     return codes
 

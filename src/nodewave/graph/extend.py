@@ -13,10 +13,11 @@ from nodewave.graph.adjacency import merge_edges
 from nodewave.graph.assemble import Contents
 from nodewave.graph.graph import Graph
 from nodewave.notes import note
+from nodewave.tables import names
 from nodewave.tables.arrays import ARRAY_FILES, FEATURE_ARRAYS, one_of, read_arrays
-from nodewave.tables.cells import as_text, series_of
+from nodewave.tables.cells import as_text
 from nodewave.tables.edges import Edges, no_edges
-from nodewave.tables.feature_sources import nodes_of_matrix, read_features
+from nodewave.tables.feature_sources import BAG, nodes_of_matrix, read_features
 from nodewave.tables.features import more_features
 from nodewave.tables.ids import check_overlap, given_ids, number_ids, positions_in
 from nodewave.tables.matrices import join
@@ -27,14 +28,23 @@ from nodewave.tables.table import Reading
 
 
 def extended(
-    graph: Graph, nodes: Any, edges: Any, features: Any = None, ids: Any = None, **options: Any
+    graph: Graph,
+    nodes: Any,
+    edges: Any,
+    unused: np.ndarray,
+    features: Any = None,
+    ids: Any = None,
+    **options: Any,
 ) -> Contents:
     """Read new nodes and edges, by default as the graph's own were read, and add them."""
     reading = Reading(**(graph.contents.options or {}) | options)
     table = _as_edge_table(edges)
     if table is not edges:  # pairs have no columns to choose from
         reading = replace(reading, ends=None, weight=None)
-    links = read_network(table, reading, None, as_text(graph.contents.ids)).edges
+    network = read_network(table, reading, None, as_text(graph.contents.ids))
+    links = _with_weights(network.edges, graph)
+    if nodes is None and network.table is not None and network.table.frame.width > 1:
+        nodes = network.table.frame.filter(positions_in(graph.contents.ids, links.ids) < 0)
     # Of the ids in the new edges, only those that the graph lacks can be the new nodes'.
     fresh = links.ids.filter(positions_in(graph.contents.ids, links.ids) < 0)
     known = as_text(fresh) if len(fresh) else None
@@ -43,19 +53,45 @@ def extended(
         parts.append(read_features(features, no_edges()._replace(ids=fresh), reading))
     elif features is not None:
         parts.append(_new_nodes(graph, features, parts[0].ids if parts else ids, reading, known))
-    return _grow(graph.contents, links, parts, reading)
+    if parts and len(fresh):
+        check_overlap(parts[0].ids, fresh, (parts[0].origin, f"the unknown ends of {links.origin}"))
+    return _grow(graph.contents, links, parts, reading, unused)
 
 
 def _as_edge_table(edges: Any) -> Any:
     """Take a list or an array as rows of (source, target) or (source, target, weight)."""
-    if not isinstance(edges, list | tuple) and (is_frame(edges) or not hasattr(edges, "__array__")):
+    if isinstance(edges, list | tuple):
+        rows = [row.tolist() if isinstance(row, np.ndarray) else row for row in edges]
+    elif is_frame(edges) or not hasattr(edges, "__array__") or sparse.issparse(edges):
         return edges
-    rows = np.asarray(edges, dtype=object if isinstance(edges, list | tuple) else None)
-    if not rows.size:
+    else:
+        rows = np.asarray(edges).tolist()
+        if np.shape(edges) in ((2, 2), (2, 3)):
+            raise InputError(
+                f"An array of shape {tuple(np.shape(edges))} could have an edge in each row or in "
+                "each column. Give a list of pairs."
+            )
+    if not rows:
         return None
-    if rows.ndim != 2 or rows.shape[1] not in (2, 3):
-        raise InputError(f"New edges are rows of two ids and perhaps a weight, not {rows.shape}.")
-    return dict(zip(("source", "target", "weight"), rows.T))
+    if {len(row) if isinstance(row, list | tuple) else 0 for row in rows} not in ({2}, {3}):
+        raise InputError(
+            "New edges are rows of two ids and perhaps a weight; transpose an edge_index."
+        )
+    columns = (
+        [str(cell) if isinstance(cell, tuple) else cell for cell in column] for column in zip(*rows)
+    )
+    return dict(zip(("source", "target", "weight"), columns))
+
+
+def _with_weights(edges: Edges, graph: Graph) -> Edges:
+    """In a weighted graph, an edge without a weight gets the usual one."""
+    usual = np.median(graph.adjacency.data) if graph.n_edges and edges.weights is None else 1
+    if usual == 1 or (graph.contents.options or {}).get("repeats") == "sum":
+        return edges
+    told = note(
+        "default_weights", len(edges.sources), f"new edges given the median weight, {usual:g}"
+    )
+    return edges._replace(weights=np.full(len(edges.sources), usual), notes=edges.notes + told)
 
 
 def _is_table(source: Any) -> bool:
@@ -65,23 +101,51 @@ def _is_table(source: Any) -> bool:
 def _new_nodes(
     graph: Graph, source: Any, ids: Any, reading: Reading, known: pl.Series | None
 ) -> Nodes:
-    if file_kind(source) == ".json":
-        return read_features(source, no_edges(), reading)
+    features = graph.contents.features
+    columns = [encoder.name for encoder in features.encoders] if features else []
     if file_kind(source) in ARRAY_FILES:
         arrays = read_arrays(source)
         source, ids = one_of(arrays, FEATURE_ARRAYS, source), arrays.get("ids", ids)
+    elif file_kind(source) == ".json" or (columns == [BAG] and _is_table(source)):
+        return read_features(source, no_edges(), reading)
     elif _is_table(source):
-        return nodes_of_table(read_table(source, reading, "node", known), reading, known)
-    if not sparse.issparse(source) and np.ndim(source) < 2:
-        listed = series_of(np.atleast_1d(np.asarray(source, dtype=object)))
-        return Nodes("The new nodes", given_ids(listed, len(listed)))
+        table = read_table(source, reading, "node", known, columns)
+        given = set(map(names.plain, table.frame.columns))
+        if not features and any(given >= set(ends) for ends in names.ENDS):
+            raise InputError(
+                f"{table.origin} looks like a list of edges. Give it as edges (--edges)."
+            )
+        is_bare = (
+            features and table.frame.width == len(features.fills) and given.isdisjoint(names.ID)
+        )
+        if ids is None and not (
+            given <= set(map(names.plain, columns)) or (is_bare and columns == [""])
+        ):
+            return nodes_of_table(table, reading, known)
+        return Nodes(table.origin, _row_ids(graph, ids, table.frame.height), table)
+    if sparse.issparse(source) or (np.ndim(source) > 1 and not isinstance(source[0], tuple)):
+        return nodes_of_matrix(source, _row_ids(graph, ids, np.shape(source)[0]), "The new nodes")
+    listed = [source] if np.isscalar(source) else list(source)
+    if any(
+        isinstance(item, Mapping) or (isinstance(item, float | np.floating) and item % 1)
+        for item in listed
+    ):
+        raise InputError("New nodes are a table, a matrix with a row for each, or a list of ids.")
+    return Nodes(
+        "The new nodes",
+        given_ids([str(i) if isinstance(i, tuple) else i for i in listed], len(listed)),
+    )
+
+
+def _row_ids(graph: Graph, ids: Any, n_rows: int) -> pl.Series:
     if ids is None and not graph.is_numbered:
-        raise InputError("A matrix of new nodes needs their ids: add ids=[...].")
-    counted = graph.n_nodes + np.arange(np.shape(source)[0])
-    return nodes_of_matrix(source, counted if ids is None else ids, "The new nodes")
+        raise InputError("The new nodes have no ids. Add a column named id, or ids=[...].")
+    return given_ids(graph.n_nodes + np.arange(n_rows) if ids is None else ids, n_rows)
 
 
-def _grow(old: Contents, edges: Edges, parts: Sequence[Nodes], reading: Reading) -> Contents:
+def _grow(
+    old: Contents, edges: Edges, parts: Sequence[Nodes], reading: Reading, unused: np.ndarray
+) -> Contents:
     """Return the graph with further nodes after its own, and further edges."""
     n_old = len(old.ids)
     ids, (_, *positions, moved) = number_ids([old.ids, *(part.ids for part in parts), edges.ids])
@@ -96,8 +160,6 @@ def _grow(old: Contents, edges: Edges, parts: Sequence[Nodes], reading: Reading)
                 f"(such ids: {known.sum():,}). List only new nodes, each under an id of its own."
             )
     listed = n_old + max(((rows >= n_old).sum() for rows in positions), default=0)
-    if parts and len(edges.ids):
-        check_overlap(ids[: int(listed)], edges.ids, ("the graph with its new nodes", edges.origin))
     added, notes = merge_edges(
         moved[edges.sources], moved[edges.targets], edges.weights, len(ids), reading.repeats
     )
@@ -115,7 +177,7 @@ def _grow(old: Contents, edges: Edges, parts: Sequence[Nodes], reading: Reading)
         for part, rows in zip(parts, positions)
         if rows.min(initial=n_old) >= n_old
     ]
-    more, encoded = more_features(old.features, placed, len(ids) - n_old, reading)
+    more, encoded = more_features(old.features, placed, len(ids) - n_old, reading, unused)
     features = old.features._replace(
         matrix=join([old.features.matrix, more.matrix], 0),
         described=np.concatenate([old.features.described, more.described]),

@@ -1,5 +1,6 @@
 """Build the graph of signals from edges, coordinates or a grid, in the order of their columns."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +14,15 @@ from nodewave.io.signals import SignalFile
 from nodewave.notes import Note, note
 from nodewave.tables import names
 from nodewave.tables.arrays import ARRAY_FILES, one_of, read_arrays
-from nodewave.tables.cells import as_text
+from nodewave.tables.cells import as_text, numbers
 from nodewave.tables.edges import Edges
-from nodewave.tables.ids import check_overlap, id_column, positions_in
+from nodewave.tables.ids import check_overlap, id_column, mostly_known, positions_in
 from nodewave.tables.networks import read_network
-from nodewave.tables.nodes import find_id
 from nodewave.tables.read import file_kind, read_table
 from nodewave.tables.signals import Signals, signals_of_table
 from nodewave.tables.table import Reading
 
+AXES = ("x", "y", "z", "lat", "lon", "lng", "latitude", "longitude")
 POINT_ARRAYS = ("coordinates", "coords", "points")
 
 
@@ -45,7 +46,8 @@ def signal_graph(
     ):
         raise InputError(
             f"--grid takes rows x columns, such as 28x28, whose product is the number of nodes "
-            f"({data.signals.n_nodes:,}), not {grid!r}. Leave other columns out with --ignore."
+            f"({data.signals.n_nodes:,}), not {grid!r}. Leave other columns out with --ignore, and "
+            "reshape images to (samples, pixels)."
         )
     return grid_graph(int(height), int(width), ids=data.signals.columns)
 
@@ -57,9 +59,18 @@ def _node_ids(signals: Signals, first: int = 0) -> pl.Series:
 def _places(ids: pl.Series, origin: str, data: SignalFile) -> np.ndarray:
     """Return each id's column, or -1. Ids are the columns' names, or else all their numbers."""
     named, bare = _node_ids(data.signals), data.signals._replace(columns=None)
-    for candidates in (named, _node_ids(bare), _node_ids(bare, 1)):
-        if ((places := positions_in(candidates, ids)) >= 0).all():
-            return places
+    if ((places := positions_in(named, ids)) >= 0).all() and data.signals.columns:
+        return places
+    numbered = [
+        p for first in (0, 1) if ((p := positions_in(_node_ids(bare, first), ids)) >= 0).all()
+    ]
+    if len(numbered) > 1 and len(ids):
+        raise InputError(
+            f"{origin} could count the columns from 0 or from 1. Use their names, or add a loop "
+            "on the first or the last node."
+        )
+    if numbered:
+        return numbered[0]
     named, ids = named.str.to_lowercase(), as_text(ids).str.to_lowercase()
     check_overlap(named.unique(), ids, (f"the columns of {data.origin}", origin))
     return (
@@ -100,33 +111,36 @@ def _graph_of_points(source: Path, data: SignalFile, reading: Reading) -> Graph:
     elif file_kind(source) in ARRAY_FILES:
         points = one_of(read_arrays(source), POINT_ARRAYS, source)
     else:
-        table = read_table(source, reading, "coordinate", _node_ids(data.signals))
-        id_name = find_id(table, Reading(), _node_ids(data.signals))
-        is_text = (
-            table.frame[id_name].cast(pl.Float64, strict=False).null_count()
-            > table.frame.height / 2
-        )
-        has_ids = (
-            is_text or names.plain(id_name) in (*names.ID, *names.INDEX) or names.is_key(id_name)
-        )
-        points = signals_of_table(
-            table.without(id_name if has_ids else None), reading.decimal
-        ).values
-        notes = (
-            table.read_note(f"id {id_name!r}" if has_ids else "a row a node, in order"),
-            *table.notes,
-        )
-        if has_ids:
-            ids = id_column(table, id_name)
-            if not ids.is_unique().all():
-                raise InputError(
-                    f"{source}: these ids repeat: {a_few(ids.filter(ids.is_duplicated()))}."
-                )
-            places, given = _places(ids, str(source), data), points
-            points = np.full((n_nodes, given.shape[1]), np.nan)
-            points[places[places >= 0]] = given[places >= 0]
-            notes += _mismatches(places, str(source), data)
+        points, notes = _points_of_table(source, data, reading)
     if points.shape[0] != n_nodes:
         raise InputError(f"{source} has {points.shape[0]:,} points for {n_nodes:,} nodes.")
     contents = knn_graph(points, ids=data.signals.columns).contents
     return Graph.of(contents._replace(notes=notes + contents.notes))
+
+
+def _points_of_table(
+    source: Path, data: SignalFile, reading: Reading
+) -> tuple[np.ndarray, tuple[Note, ...]]:
+    """Take the columns x, y and z if there are such, or else all numbers but the names."""
+    table = read_table(source, reading, "coordinate", _node_ids(data.signals), AXES)
+    frame = table.frame.drop(c for c in table.frame.columns if names.plain(c) in names.INDEX)
+    numeric = [
+        c for c in frame.columns if 2 * numbers(table, c, reading.decimal).count() > frame.height
+    ]
+    axes = [c for c in numeric if names.plain(c) in AXES]
+    axes = axes or [c for c in numeric if not names.is_key(c) and names.plain(c) not in names.ID]
+    others = [c for c in table.frame.columns if c not in axes]
+    named = [c for c in others if mostly_known(table.frame[c], _node_ids(data.signals))]
+    id_name = next(iter(named[::-1] + [c for c in others if c in frame.columns]), None)
+    points = signals_of_table(replace(table, frame=frame.select(axes)), reading.decimal).values
+    order = "a row a node, in order" if id_name is None else f"id {id_name!r}"
+    notes = (table.read_note(f"{order}, coordinates {a_few(axes)}"), *table.notes)
+    if id_name is None:
+        return points, notes
+    ids = id_column(table, id_name)
+    if not ids.is_unique().all():
+        raise InputError(f"{source}: these ids repeat: {a_few(ids.filter(ids.is_duplicated()))}.")
+    places = _places(ids, str(source), data)
+    placed = np.full((data.signals.n_nodes, len(axes)), np.nan)
+    placed[places[places >= 0]] = points[places >= 0]
+    return placed, notes + _mismatches(places, str(source), data)

@@ -9,7 +9,6 @@ import polars as pl
 from nodewave.errors import InputError, a_few
 from nodewave.files import PathLike
 from nodewave.notes import Note
-from nodewave.tables import names
 from nodewave.tables.arrays import ARRAY_FILES, first_of, one_of, read_arrays
 from nodewave.tables.cells import as_text, series_of
 from nodewave.tables.labels import label_column
@@ -23,21 +22,23 @@ NODE_NAMES = ("nodes", "channels", "columns")
 
 
 class SignalFile(NamedTuple):
-    """Signals, and for each one its label, group and id, as far as the file has them."""
+    """Signals, and for each one its label and group, as far as the file has them."""
 
     origin: str
     signals: Signals
     labels: pl.Series | None
     groups: pl.Series | None
-    ids: pl.Series | None
     notes: tuple[Note, ...]
 
 
 def read_signals(
     path: PathLike, reading: Reading, group: str | None = None, wanted: Sequence[str] | None = None,
-    *, labelled: bool = True, needs_group: bool = True,
+    *, labelled: bool = True, strict: bool = True,
 ) -> SignalFile:  # fmt: skip
-    """Read a table with a column a node, or arrays. Only ``wanted`` columns are read, if given."""
+    """Read a table with a column a node, or arrays. Only ``wanted`` columns are read, if given.
+
+    Unless ``strict``, the file may lack the columns that the options set aside.
+    """
     signals = None
     if file_kind(path) in ARRAY_FILES:
         signals, table = _from_arrays(path)
@@ -45,15 +46,16 @@ def read_signals(
         table = read_table(path, reading, "signal", names=wanted or ())
     target = _target(table, reading) if labelled else None
     if group is not None:
-        group = table.column(group, "--group") if needs_group else table.lookup(group)
-    id_name = (
-        None if reading.id is None else table.lookup(reading.id) or table.column(reading.id, "--id")
-    )
-    id_name = id_name or table.usual(("id",), "--id") or table.usual(names.INDEX, "--id")
+        group = table.column(group, "--group") if strict else table.lookup(group)
+    id_name = None if reading.id is None else table.lookup(reading.id)
+    if id_name is None and reading.id is not None and strict:
+        table.column(reading.id, "--id")
     labels, told = (None, ()) if target is None else label_column(table, target, reading)
     if signals is None:
-        ignored = [] if wanted else [table.column(name, "--ignore") for name in reading.ignore]
-        rest = table.without(*{target, group, id_name, table.lookup(names.UNNAMED), *ignored})
+        ignored = [table.lookup(name) for name in reading.ignore]
+        if None in ignored and strict:
+            table.column(reading.ignore[ignored.index(None)], "--ignore")
+        rest = table.without(*{target, group, id_name, *ignored})
         if not table.has_header:  # then only their order says which node a column is
             signals = signals_of_table(rest, reading.decimal)._replace(columns=None)
         else:
@@ -64,8 +66,9 @@ def read_signals(
     read = table.read_note(f"{used}{signals.n_nodes:,} nodes")._replace(
         count=signals.values.shape[0]
     )
-    groups, ids = (None if name is None else table.frame[name] for name in (group, id_name))
-    return SignalFile(str(path), signals, labels, groups, ids, (read, *table.notes, *told))
+    groups = None if group is None else table.frame[group]
+    signals = signals if id_name is None else signals._replace(ids=table.frame[id_name])
+    return SignalFile(str(path), signals, labels, groups, (read, *table.notes, *told))
 
 
 def _target(table: Table, reading: Reading) -> str:
@@ -85,6 +88,8 @@ def _from_arrays(path: PathLike) -> tuple[Signals, Table]:
         signals = signals._replace(columns=tuple(as_text(series_of(node_names))))
     n_rows = signals.values.shape[0]
     columns = {name: a.ravel() for name, a in arrays.items() if a.shape in ((n_rows,), (n_rows, 1))}
+    if "ids" in columns:
+        signals = signals._replace(ids=series_of(columns["ids"]))
     class_names = arrays.get("class_names")
     for name in set(columns) & {"y", "labels"}:
         if class_names is not None and np.isin(columns[name], range(len(class_names))).all():

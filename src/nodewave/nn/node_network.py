@@ -74,13 +74,13 @@ class NodeNetwork(nn.Module):
         self, features: Tensor | Operator, views: Sequence[View], rng: Rng
     ) -> list[list[Tensor]]:
         first, shape = self.layers[0], self.architecture
-        outputs = [first.add_bias(first.project(features, shape.input_dropout, draw_seed(rng)))]
-        for layer in self.layers[1:]:
-            hidden = dropout(outputs[-1], shape.dropout, draw_seed(rng), relu=True)
-            outputs.append(layer.add_bias(layer.project(hidden)))
-        *hidden_layers, logits = outputs
+        start = first.add_bias(first.project(features, shape.input_dropout, draw_seed(rng)))
         results = []
-        for view in views:  # each drops other nodes, so that they have something to disagree on
-            kept = drop_nodes(logits, shape.node_dropout, draw_seed(rng), shape.copies)
-            results.append([*hidden_layers, view[0].hop_mean(kept, shape.hops or 0)])
+        for view in views:  # each has noise of its own, so that they have something to disagree on
+            outputs = [start]
+            for layer in self.layers[1:]:
+                hidden = dropout(outputs[-1], shape.dropout, draw_seed(rng), relu=True)
+                outputs.append(layer.add_bias(layer.project(hidden)))
+            kept = drop_nodes(outputs.pop(), shape.node_dropout, draw_seed(rng), shape.copies)
+            results.append([*outputs, view[0].hop_mean(kept, shape.hops or 0)])
         return results

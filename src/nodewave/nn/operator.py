@@ -125,7 +125,11 @@ class Operator:
                 total = operator.multiply(total, share, x, share)
             return total
 
-        return linear_map(x, lambda x: horner(self, x), lambda grad: horner(self.T, grad)) if hops else x
+        return (
+            linear_map(x, lambda x: horner(self, x), lambda grad: horner(self.T, grad))
+            if hops
+            else x
+        )
 
     def cached(self, name: Any, like: Tensor, make: Callable[[], Any]) -> Any:
         """Return ``make()``, computed once for each device and precision."""
@@ -168,7 +172,7 @@ def check_operator(operator: Any) -> None:
     if not isinstance(operator, Operator):
         raise InputError(
             f"A layer takes an Operator, not {type(operator).__name__}: for instance "
-            "nw.nn.Operator(nw.local_view(graph.adjacency)), or with nw.scaled_laplacian."
+            "nw.nn.Operator(nw.local_view(graph)), or with nw.scaled_laplacian."
         )
 
 

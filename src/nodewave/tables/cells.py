@@ -21,6 +21,7 @@ UNIT = r"^[-+]?[\d.,]*\d( ?[\p{L}°/²³]+)$"  # as in "50 kg", if all cells hav
 DATE_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y", "%d/%m/%Y"),
     *("%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%y", "%d-%b-%Y", "%d %B %Y", "%B %d, %Y"),
+    "%Y-%m",
 )
 TIME = r"[T ](\d{1,2}):(\d\d)(?::(\d\d))?(?:\.\d+)?\s*([AaPp][Mm])?\s*(?:Z|UTC|[-+]\d\d:?\d\d)?$"
 
@@ -92,7 +93,7 @@ def present(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)  # type: ignore[arg-type]
 
 
-def numbers(table: Table, name: str, decimal: str | None) -> pl.Series:
+def numbers(table: Table, name: str, decimal: str | None, unit: str | None = None) -> pl.Series:
     """Read a column as floats, with null for a cell that is missing or no number."""
     cells = table.frame[name]
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null, pl.Duration):
@@ -101,13 +102,7 @@ def numbers(table: Table, name: str, decimal: str | None) -> pl.Series:
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() == cells.null_count() and decimal != ",":
         return values
-    cells = cells.str.replace_all(r"^[$€£¥]\s*|\s*[%€]$", "").str.replace("−", "-", literal=True)
-    if (units := cells.str.extract(UNIT).drop_nulls()).n_unique() == 1 and 2 * len(
-        units
-    ) > cells.count():
-        cells = cells.str.strip_suffix(units[0])
-    cells = cells.str.replace(r"^-[$€£¥]", "-").str.replace(r"^\((.*\d)\)$", "-${1}")
-    cells = cells.str.replace_all(r"[\s'’](\d{3})\b", "${1}")
+    cells = _bare(cells, unit_of(cells) if unit is None else unit)
     readings = {mark: _with_decimal(cells, mark) for mark in decimal or ".,"}
     best, *other = sorted(readings.values(), key=pl.Series.null_count)
     if other and other[0].null_count() == best.null_count() and (best != other[0]).any():
@@ -117,6 +112,35 @@ def numbers(table: Table, name: str, decimal: str | None) -> pl.Series:
             f"or {other[0][index]:g}. Name the decimal mark with --decimal . or --decimal ,"
         )
     return best.fill_null(values) if decimal != "," else best
+
+
+def unit_of(cells: pl.Series) -> str | None:
+    """Return the unit that most cells of a text column end in, if they have just one."""
+    if cells.dtype != pl.String:
+        return None
+    units = cells.str.extract(UNIT).drop_nulls()
+    return units[0] if units.n_unique() == 1 and 2 * len(units) > cells.count() else None
+
+
+def decimal_mark(cells: pl.Series) -> str | None:
+    """Return the decimal mark, if a text column shows it."""
+    if cells.dtype != pl.String:
+        return None
+    bare = _bare(cells, unit_of(cells))
+    point, comma = (_with_decimal(bare, mark).count() for mark in ".,")
+    return None if point == comma else "." if point > comma else ","
+
+
+def _bare(cells: pl.Series, unit: str | None) -> pl.Series:
+    """Take off units, currencies and spaces between thousands, and spell signs plainly."""
+    cells = (
+        cells.str.strip_suffix(unit or "")
+        .str.replace(r"(?i)^true$", "1")
+        .str.replace(r"(?i)^false$", "0")
+    )
+    cells = cells.str.replace("−", "-", literal=True).str.replace(r"^\((.*\d)\)$", "-${1}")
+    cells = cells.str.replace(r"^(-?)[$€£¥]\s*", "${1}").str.replace(r"\s*[%€]$", "")
+    return cells.str.replace_all(r"[\s'’](\d{3})\b", "${1}")
 
 
 def _with_decimal(cells: pl.Series, mark: str) -> pl.Series:
@@ -145,6 +169,7 @@ def days(cells: pl.Series, pattern: str | None) -> pl.Series:
         return cells.dt.epoch("s") / 86_400
     cells = as_text(cells)
     dates = cells.str.replace(TIME, "").str.to_date(pattern or DATE_FORMATS[0], strict=False)
+    dates = dates.set((dates.dt.year() < 1000).fill_null(False), None)  # type: ignore[arg-type]
     hour, minute, second, half = cells.str.extract_groups(TIME).struct.unnest()
     hours = hour.cast(pl.Float64)
     hours = (
@@ -159,7 +184,11 @@ def days(cells: pl.Series, pattern: str | None) -> pl.Series:
 def date_format(table: Table, name: str) -> str | None:
     """Return the format in which nearly all of a text column reads as dates, if there is one."""
     cells = present(as_text(table.frame[name])).drop_nulls()
-    if not cells.head(20).str.contains(r"^(\d{1,4}|[A-Za-z]+)[-/. ]\w+[-/., ]+\d\d").any():
+    if (
+        not cells.head(20)
+        .str.contains(r"^(\d{1,4}|[A-Za-z]+)[-/. ]\w+[-/., ]+\d\d|^\d{4}-\d\d$")
+        .any()
+    ):
         return None
     readings = {pattern: days(cells, pattern) for pattern in DATE_FORMATS}
     fewest = min(values.null_count() for values in readings.values())

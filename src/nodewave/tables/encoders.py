@@ -1,5 +1,6 @@
 """Turn one column into numbers. What is learned is plain data, so it is saved without pickle."""
 
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,16 @@ import polars as pl
 from scipy import sparse
 
 from nodewave.errors import InputError
-from nodewave.tables.cells import UNLABELLED, as_text, check_read, date_format, days, numbers
+from nodewave.tables.cells import (
+    UNLABELLED,
+    as_text,
+    check_read,
+    date_format,
+    days,
+    decimal_mark,
+    numbers,
+    unit_of,
+)
 from nodewave.tables.kinds import items_of
 from nodewave.tables.matrices import Matrix
 from nodewave.tables.nodes import BAG_TYPE
@@ -27,6 +37,8 @@ class Encoder(NamedTuple):
     vocabulary: tuple[str, ...] = ()
     idf: np.ndarray | None = None
     date_format: str | None = None
+    decimal: str | None = None
+    unit: str | None = None
 
     def feature_names(self) -> list[str]:
         if self.kind in ("number", "date"):
@@ -38,12 +50,12 @@ class Encoder(NamedTuple):
         ]
 
 
-def fit_encoder(table: Table, name: str, kind: str) -> Encoder:
+def fit_encoder(table: Table, name: str, kind: str, decimal: str | None) -> Encoder:
     cells = table.frame[name]
     if kind == "date" or "%" in kind:
         return Encoder(name, "date", date_format=kind if "%" in kind else date_format(table, name))
     if kind == "number":
-        return Encoder(name, kind)
+        return Encoder(name, kind, decimal=decimal or decimal_mark(cells), unit=unit_of(cells))
     if kind == "vector":
         return Encoder(name, kind, int(items_of(cells).list.len().max() or 0))  # type: ignore[arg-type]
     if kind == "text":
@@ -63,11 +75,11 @@ def encode(encoder: Encoder, table: Table, name: str, decimal: str | None) -> Ma
     """Return (n_rows, width) numbers: NaN for a missing number, zeros for an unseen item."""
     cells, advice = (
         table.frame[name],
-        f"Correct it, or add --kind '{name}=category' or --ignore '{name}'.",
+        f"Correct it or, when training, add --kind '{name}=category' or --ignore '{name}'.",
     )
     if encoder.kind in ("number", "date"):
         if encoder.kind == "number":
-            values = numbers(table, name, decimal)
+            values = numbers(table, name, decimal or encoder.decimal, encoder.unit or "")
         elif _all_unread(values := days(cells, encoder.date_format)):
             values = days(cells, date_format(table, name))
         check_read(table, name, values, encoder.kind, advice)
@@ -81,6 +93,14 @@ def encode(encoder: Encoder, table: Table, name: str, decimal: str | None) -> Ma
     return _bags(encoder, _entries(cells, encoder.kind), len(cells))
 
 
+def count_unseen(encoder: Encoder, cells: pl.Series, block: Matrix) -> int:
+    """Count the cells that hold only categories, items or words unknown to the encoder."""
+    if encoder.kind in NUMERIC:
+        return 0
+    rows = _entries(cells, "list" if encoder.kind == "list" else "category")["row"].unique()
+    return int((np.diff(block.indptr)[rows] == 0).sum())
+
+
 def _all_unread(values: pl.Series) -> bool:
     """Say whether a later file writes its dates in another way than the first."""
     return values.null_count() == len(values)
@@ -89,10 +109,15 @@ def _all_unread(values: pl.Series) -> bool:
 def _vectorizer(**settings: Any) -> Any:
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    # Chinese and Japanese have no spaces, so each of their characters is a word.
-    words = r"(?u)[\u3040-\u9fff]|[^\W\u3040-\u9fff]{2,}"
+    # Chinese and Japanese have no spaces, so each of their characters is a word. The vowel
+    # signs of Indic scripts and Thai belong to their words.
+    words = r"[\u3040-\u9fff]|(?:[^\W\u3040-\u9fff]|[\u0300-\u036f\u0900-\u0963\u0970-\u0eff]){2,}"
     return TfidfVectorizer(
-        token_pattern=words, strip_accents="unicode", sublinear_tf=True, norm=None, **settings
+        token_pattern=words,
+        preprocessor=lambda text: unicodedata.normalize("NFKC", text).casefold(),
+        sublinear_tf=True,
+        norm=None,
+        **settings,
     )
 
 
@@ -126,6 +151,7 @@ def _bags(encoder: Encoder, entries: pl.DataFrame, n_rows: int) -> sparse.csr_ar
 
 def _vectors(encoder: Encoder, table: Table, name: str) -> np.ndarray:
     items = items_of(table.frame[name])
+    items = items.to_frame().select(pl.when(pl.first().list.len() > 0).then(pl.first())).to_series()
     values = items.cast(pl.List(pl.Float64), strict=False)
     bad = (values.list.drop_nulls().list.len() != encoder.width).fill_null(False)
     if bad.any():

@@ -43,7 +43,10 @@ def read_features(source: Any, edges: Edges, reading: Reading) -> Nodes:
     if not is_path(source) and not _holds_ids(table, id_name, reading, known):
         return _by_row(Nodes(table.origin, given_ids(None, table.frame.height), table), edges)
     rest = table.without(id_name)
-    is_named = any(names.plain(name) in names.FEATURE for name in rest.frame.columns)
+    plain = set(map(names.plain, rest.frame.columns))
+    is_named = not plain.isdisjoint(names.FEATURE)
+    if is_named and plain <= {*names.FEATURE, *names.VALUE}:
+        return _nodes_of_entries(table, id_name, reading)
     n_ids = table.frame[id_name].n_unique()
     if (is_named and n_ids < table.frame.height) or (
         rest.frame.width in (1, 2) and n_ids < 0.9 * table.frame.height

@@ -1,7 +1,7 @@
 """Join tables and matrices of features into one matrix, with a row for every node."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,11 +14,11 @@ from nodewave.limits import check_memory
 from nodewave.notes import Note, note
 from nodewave.tables import names
 from nodewave.tables.cells import as_text
-from nodewave.tables.encoders import NUMERIC, Encoder, encode, fit_encoder
+from nodewave.tables.encoders import Encoder, count_unseen, encode, fit_encoder
 from nodewave.tables.kinds import chosen_kinds, kind_of
-from nodewave.tables.matrices import SPARSE_BELOW, Matrix, join, medians, stored
+from nodewave.tables.matrices import SPARSE_BELOW, Matrix, dense, join, medians, stored
 from nodewave.tables.nodes import Nodes
-from nodewave.tables.table import Reading
+from nodewave.tables.table import Reading, Table
 
 Placed = tuple[Nodes, np.ndarray]  # a source, and the position of each of its nodes
 
@@ -66,18 +66,40 @@ def build_features(
 
 
 def more_features(
-    known: Features, parts: Sequence[Placed], n_nodes: int, reading: Reading
+    known: Features, parts: Sequence[Placed], n_nodes: int, reading: Reading, unused: np.ndarray
 ) -> tuple[Features, tuple[Note, ...]]:
-    """Encode further nodes as the ``known`` ones were. Columns are matched by name."""
+    """Encode further nodes as the ``known`` ones were. Columns are matched by name, and only
+    those that became ``unused`` features may be missing."""
     if not any(part.table or part.matrix is not None for part, _ in parts):
         matrix = _spread_rows(known.matrix[:0], np.empty(0, dtype=int), n_nodes, known.fills)
         blank = known._replace(matrix=matrix, described=np.zeros(n_nodes, dtype=bool))
         return blank, note("featureless", n_nodes, "nodes with no features")
-    parts = [(_with_numbers(part, reading), rows) for part, rows in parts]
+    as_written = {
+        names.plain(e.name) for e in known.encoders if e.kind != "number" or e.decimal == ","
+    }
+    parts = [
+        (_with_numbers(_in_form_of(known, part), reading, as_written), rows) for part, rows in parts
+    ]
+    if optional := {known.encoders[source].name for source in known.sources()[unused]} - {""}:
+        gaps = Table("", pl.DataFrame(schema=dict.fromkeys(optional, pl.String)))
+        parts.append((Nodes("", parts[0][0].ids[:0], gaps), np.empty(0, dtype=int)))
     return _apply(known.encoders, known.fills, parts, n_nodes, reading)
 
 
-def _with_numbers(part: Nodes, reading: Reading) -> Nodes:
+def _in_form_of(known: Features, part: Nodes) -> Nodes:
+    """Let a matrix stand for a table of numbers that is as wide, and the other way round."""
+    kinds, width = {encoder.kind for encoder in known.encoders}, len(known.fills)
+    if kinds == {"number"} and part.matrix is not None and part.matrix.shape[1] == width:
+        frame = pl.DataFrame(dense(part.matrix), schema=known.names(), orient="row")
+        return part._replace(table=Table(part.origin, frame), matrix=None)
+    if kinds == {"matrix"} and part.table and part.table.frame.width == width:
+        return part._replace(
+            matrix=part.table.frame.cast(pl.Float64, strict=False).to_numpy(), table=None
+        )
+    return part
+
+
+def _with_numbers(part: Nodes, reading: Reading, as_written: Collection[str] = ()) -> Nodes:
     """Convert all text columns of plain numbers in one call, which wide tables need."""
     if part.table is None or reading.decimal == "," or reading.kinds:
         return part
@@ -87,6 +109,7 @@ def _with_numbers(part: Nodes, reading: Reading) -> Nodes:
         cells.name: cells
         for cells in floats
         if cells.null_count() == frame[cells.name].null_count()
+        and names.plain(cells.name) not in as_written
     }
     converted = pl.DataFrame([whole.get(cells.name, cells) for cells in frame])
     return part._replace(table=replace(part.table, frame=converted))
@@ -99,11 +122,12 @@ def _fit_encoders(part: Nodes, chosen: dict[str, str], reading: Reading) -> Iter
         assert part.table
         if cells.name in chosen:
             if chosen[cells.name]:
-                yield fit_encoder(part.table, cells.name, chosen[cells.name])
+                yield fit_encoder(part.table, cells.name, chosen[cells.name], reading.decimal)
         elif _is_constant(cells) or _is_id(cells, part.ids):
             yield Encoder(cells.name, "id", 0)
         else:
-            yield fit_encoder(part.table, cells.name, kind_of(part.table, cells.name, reading))
+            kind = kind_of(part.table, cells.name, reading)
+            yield fit_encoder(part.table, cells.name, kind, reading.decimal)
 
 
 def _is_constant(cells: pl.Series) -> bool:
@@ -134,11 +158,15 @@ def _apply(
     reading: Reading,
 ) -> tuple[Features, tuple[Note, ...]]:
     described, blocks, new_fills, n_missing, start = np.zeros(n_nodes, dtype=bool), [], [], 0, 0
-    for block, rows, is_numeric in _blocks(encoders, parts, reading):
+    notes: tuple[Note, ...] = ()
+    for block, rows, encoder, cells in _blocks(encoders, parts, reading):
+        if fills is not None and cells is not None:
+            text = f"cells of {encoder.name!r} with nothing that training has seen"
+            notes += note("unseen_values", count_unseen(encoder, cells, block), text)
         stop = start + block.shape[1]
         gaps = np.isnan(stored(block))
         n_missing += int(gaps.sum())
-        if sparse.issparse(block) or not is_numeric:
+        if sparse.issparse(block):
             block = sparse.csr_array(block, copy=True)
             block.data[gaps] = 0
             described[rows] |= abs(block).sum(axis=1) > 0
@@ -150,18 +178,18 @@ def _apply(
         blocks.append(_spread_rows(block, rows, n_nodes, fill))
         new_fills.append(fill)
         start = stop
-    notes = note("imputed", n_missing, "empty feature cells, filled with the column's median")
+    notes += note("imputed", n_missing, "empty feature cells, filled with the column's median")
     notes += note("featureless", n_nodes - int(described.sum()), "nodes with no features")
     return Features(join(blocks, 1), described, encoders, np.concatenate(new_fills)), notes
 
 
 def _blocks(
     encoders: tuple[Encoder, ...], parts: Sequence[Placed], reading: Reading
-) -> Iterator[tuple[Matrix, np.ndarray, bool]]:
-    """Yield the encoded columns with their rows; a run of number columns comes as one block."""
+) -> Iterator[tuple[Matrix, np.ndarray, Encoder, pl.Series | None]]:
+    """Yield the encoded columns with their rows and cells; a run of numbers comes as one block."""
     homes = {
         name: (part, rows)
-        for part, rows in parts
+        for part, rows in reversed(parts)
         if part.table
         for name in part.table.frame.columns
     }
@@ -175,7 +203,12 @@ def _blocks(
         )
         _check_block(block, encoder, part)
         if encoder.kind != "number":
-            yield block, rows, encoder.kind in NUMERIC
+            yield (
+                block,
+                rows,
+                encoder,
+                part.table.frame[name] if part.table and name is not None else None,
+            )
             continue
         run.append(block[:, 0])
         after = index + 1
@@ -184,7 +217,7 @@ def _blocks(
             or encoders[after].kind != "number"
             or located[after][0] is not part
         ):
-            yield np.stack(run).T, rows, True
+            yield np.stack(run).T, rows, encoder, None
             run = []
 
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from nodewave.errors import InputError
-from nodewave.tables.cells import as_text, date_format, numbers, present, unread
+from nodewave.tables.cells import UNIT, as_text, date_format, numbers, present, unread
 from nodewave.tables.nodes import BAG_TYPE
 from nodewave.tables.table import Reading, Table
 
@@ -25,6 +25,8 @@ def kind_of(table: Table, name: str, reading: Reading) -> str:
     filled = present(as_text(cells)).drop_nulls()
     if _is_list(filled):
         return _list_kind(cells)
+    if filled.str.contains(UNIT).all() and filled.n_unique() > 20:
+        return "number"  # which refuses mixed units
     if filled.head(1000).str.contains(r"\d").sum() >= min(len(filled), 1000) / 2:
         if pattern := date_format(table, name):
             return pattern
@@ -32,7 +34,7 @@ def kind_of(table: Table, name: str, reading: Reading) -> str:
         stray = unread(cells, values).sum() / max(len(filled), 1)
         if stray <= 1 - MOSTLY or (stray < 0.5 and values.n_unique() > values.count() / 2 > 10):
             return "number"
-    n_words = (filled.str.count_matches(r"\s+") + 1).sum()
+    n_words = (filled.str.count_matches(r"\s+|[\u3040-\u9fff]{2}") + 1).sum()
     mostly_distinct = filled.n_unique() > max(len(filled) / 2, 10)
     return "text" if n_words > len(filled) * (1.2 if mostly_distinct else 5) else "category"
 
@@ -59,8 +61,9 @@ def items_of(cells: pl.Series) -> pl.Series:
             pl.element().str.replace(r"^(\d+)\.0$", "${1}")
         )
     text = present(as_text(cells))
-    spaced = text.str.contains(r"^\[[^,;|]*\]$").all()  # as NumPy prints arrays
-    items = text.str.strip_chars("[]{}()").str.extract_all(r"\S+" if spaced else r"[^,;|]+")
+    text = text.str.strip_chars("[]{}()").str.replace_all(r"(['\"])\s+(['\"])", "${1},${2}")
+    is_spaced = text.str.contains(r"^[-+.e\d\s]+$").fill_null(False)  # as NumPy prints arrays
+    items = text.str.extract_all(r"\S+").zip_with(is_spaced, text.str.extract_all(r"[^,;|]+"))
     bare = pl.element().str.strip_chars(" '\"")
     return items.list.eval(bare.filter(bare != ""))
 
@@ -71,6 +74,13 @@ def _is_list(filled: pl.Series) -> bool:
     if filled.str.contains(r"^(\[[^\]]*\]|\(.*,.*\))$").all():
         return True
     # "1,5" and "1,234,567" are numbers, and "Paris, France" is text.
+    tags = filled.str.split(", ")
+    if (
+        (tags.list.len() > 1).sum() > 0.05 * len(tags)
+        and tags.list.len().n_unique() > 1
+        and tags.explode().n_unique() < filled.n_unique()
+    ):
+        return True
     several = filled.str.contains(r"[;|]|,\S") & ~filled.str.contains(
         r"^\W*\d[\d.\s]*(,\d+|(,\d{3})+)\.?\d*\W*$"
     )
@@ -83,6 +93,7 @@ def _list_kind(cells: pl.Series) -> str:
     if cells.dtype == BAG_TYPE:
         return "list"
     items = items_of(cells).drop_nulls()
+    items = items.filter(items.list.len() > 0)
     values = items.explode().cast(pl.Float64, strict=False)
     if values.has_nulls() or items.list.len().n_unique() != 1:
         return "list"

@@ -8,7 +8,7 @@ import polars as pl
 from nodewave.errors import InputError, a_few
 from nodewave.notes import Note, note
 from nodewave.tables import names
-from nodewave.tables.ids import id_column, mostly_known
+from nodewave.tables.ids import given_ids, id_column, mostly_known
 from nodewave.tables.labels import label_column
 from nodewave.tables.matrices import Matrix
 from nodewave.tables.table import Reading, Table
@@ -32,10 +32,13 @@ def nodes_of_table(
     table: Table, reading: Reading, known: pl.Series | None = None, target: str | None = None
 ) -> Nodes:
     """Split a table into ids, labels (the column ``target``) and the rest."""
-    id_name = find_id(table.without(target), reading, known)
-    ids = id_column(table, id_name)
+    id_name: str | None = find_id(table.without(target), reading, known)
+    if known is None and reading.id is None and _is_measurement(table, str(id_name)):
+        id_name = None
+    ids = given_ids(None, table.frame.height) if id_name is None else id_column(table, id_name)
     labels, told = label_column(table, target, reading) if target is not None else (None, ())
-    used = f"id {id_name!r}" + (f", target {target!r}" if target is not None else "")
+    used = "rows numbered from 0" if id_name is None else f"id {id_name!r}"
+    used += f", target {target!r}" if target is not None else ""
     notes = (table.read_note(used), *table.notes, *told)
     rest = table.without(id_name, target)
     if ids.n_unique() < len(ids):
@@ -86,6 +89,19 @@ def find_id(table: Table, reading: Reading, known: pl.Series | None = None) -> s
             f"{table.origin}: {a_few(fitting)} could each be the id. Choose with --id."
         )
     return fitting[0] if fitting else columns[0]
+
+
+def _is_measurement(table: Table, name: str) -> bool:
+    """Say whether the first column of a table with no edges is a feature rather than an id."""
+    values = table.frame[name].cast(pl.Float64, strict=False)
+    if (
+        names.is_key(name)
+        or names.plain(name) in names.ID
+        or table.frame.width < 3
+        or not values.count()
+    ):
+        return False
+    return (values % 1 != 0).any() or table.frame[name].n_unique() < 0.9 * len(values)
 
 
 def usual_target(table: Table, reading: Reading) -> str | None:

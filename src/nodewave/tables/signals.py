@@ -8,6 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from nodewave.errors import InputError, a_few
+from nodewave.tables import names
 from nodewave.tables.cells import check_read, numbers
 from nodewave.tables.matrices import Matrix, as_numbers, checked_csr, stored
 from nodewave.tables.read import as_frame, is_frame
@@ -21,34 +22,43 @@ class Signals(NamedTuple):
     n_nodes: int
     n_channels: int = 1
     columns: tuple[str, ...] | None = None
+    ids: pl.Series | None = None  # of the signals
 
     def take(self, rows: Any) -> "Signals":
-        return self._replace(values=self.values[rows])
+        return self._replace(values=self.values[rows], ids=None)
 
-    def like(self, columns: Sequence[str] | None, shape: tuple[int, int]) -> "Signals":
+    def like(
+        self, columns: Sequence[str] | None, shape: tuple[int, int], optional: Sequence[str] = ()
+    ) -> "Signals":
         """Return the signals laid out as others are, with these columns, nodes and channels."""
-        signals = self.in_order(columns) if columns else self
+        signals = self
+        if columns and self.columns and self.columns != tuple(columns):
+            nodes = self.places(columns, optional).clip(0)  # any value serves for an unused node
+            flat = (nodes[:, None] * self.n_channels + np.arange(self.n_channels)).ravel()
+            signals = self._replace(
+                values=self.values[:, flat], n_nodes=len(nodes), columns=tuple(columns)
+            )
         if (signals.n_nodes, signals.n_channels) != shape:
             raise InputError(
-                f"The model takes signals with {shape[0]} nodes and {shape[1]} channels, "
-                f"not {signals.n_nodes} and {signals.n_channels}."
+                f"The model takes signals with {shape[0]} nodes and {shape[1]} channels, not "
+                f"{signals.n_nodes} and {signals.n_channels}. Leave out columns that are no nodes."
             )
         return signals
 
-    def in_order(self, columns: Sequence[str]) -> "Signals":
-        """Return the nodes of these names, and refuse a name that is missing."""
-        if self.columns is None or self.columns == tuple(columns):
-            return self
-        places = {name.casefold(): place for place, name in enumerate(self.columns)}
-        places |= {name: place for place, name in enumerate(self.columns)}
-        nodes = np.array([places.get(name, places.get(name.casefold(), -1)) for name in columns])
-        if (nodes < 0).any():
+    def places(self, names: Sequence[str], optional: Sequence[str] = ()) -> np.ndarray:
+        """Return the column of each name, in any case, and refuse a name that is missing."""
+        own = self.columns or ()
+        places = {name.casefold(): place for place, name in enumerate(own)}
+        places |= {name: place for place, name in enumerate(own)}
+        found = np.array([places.get(name, places.get(name.casefold(), -1)) for name in names])
+        if missing := [
+            name for name, place in zip(names, found) if place < 0 and name not in optional
+        ]:
             raise InputError(
-                f"The signals lack the column {a_few(np.array(columns)[nodes < 0])} "
-                f"(missing: {(nodes < 0).sum():,}). Their columns are {a_few(self.columns)}."
+                f"The signals lack the column {a_few(missing)} (missing: {len(missing):,}). "
+                f"Their columns are {a_few(own)}."
             )
-        flat = (nodes[:, None] * self.n_channels + np.arange(self.n_channels)).ravel()
-        return Signals(self.values[:, flat], len(nodes), self.n_channels, tuple(columns))
+        return found
 
 
 def as_signals(data: Any, wanted: Sequence[str] | None = None) -> Signals:
@@ -74,8 +84,18 @@ def as_signals(data: Any, wanted: Sequence[str] | None = None) -> Signals:
 def signals_of_table(
     table: Table, decimal: str | None, wanted: Sequence[str] | None = None
 ) -> Signals:
-    """Read every column, or those of the ``wanted`` that are there, as numbers."""
-    frame = table.frame
+    """Read every column, or those of the ``wanted`` that are there, as numbers.
+
+    A column such as ``id`` or ``sample_id`` names the signals.
+    """
+    keys = [
+        cells
+        for cells in table.frame
+        if (names.is_key(cells.name) or names.plain(cells.name) in names.INDEX)
+        and cells.name not in (wanted or ())
+        and (cells.is_unique().all() or names.plain(cells.name) == "id")
+    ]
+    frame = table.frame.drop(cells.name for cells in keys)
     if wanted is not None:
         folded = {name.casefold() for name in wanted}
         frame = frame.drop(name for name in frame.columns if name.casefold() not in folded)
@@ -91,7 +111,9 @@ def signals_of_table(
             check_read(table, cells.name, values, "number", advice)
         columns.append(values.alias(cells.name))
     matrix = pl.DataFrame(columns).to_numpy(order="c")
-    return _checked(Signals(matrix, frame.width, 1, tuple(frame.columns)))
+    return _checked(
+        Signals(matrix, frame.width, 1, tuple(frame.columns), keys[-1] if keys else None)
+    )
 
 
 def _checked(signals: Signals) -> Signals:

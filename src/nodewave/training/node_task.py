@@ -12,7 +12,13 @@ from nodewave.nn.node_network import NodeNetwork, View
 from nodewave.nn.operator import Operator
 from nodewave.tables.matrices import Matrix
 from nodewave.training.loop import Score
-from nodewave.training.losses import by_class, disagreement, sharpened_loss, supervised_loss, targets_by_class
+from nodewave.training.losses import (
+    by_class,
+    disagreement,
+    sharpened_loss,
+    supervised_loss,
+    targets_by_class,
+)
 from nodewave.training.schedules import Schedule
 
 
@@ -115,7 +121,11 @@ class NodeTask:
         if not self.held_out:
             return None
         inputs, targets = self.held_out
-        scores = by_class(inputs.pick(self.network(inputs.features, inputs.views)[0]), self.n_classes).log_softmax(1).mean(0)
+        scores = (
+            by_class(inputs.pick(self.network(inputs.features, inputs.views)[0]), self.n_classes)
+            .log_softmax(1)
+            .mean(0)
+        )
         hits = targets[0].gather(0, scores.max(0, keepdim=True).indices)
         return Score(round(hits.sum().item(), 6), -(scores * targets[0]).sum().item())
 
