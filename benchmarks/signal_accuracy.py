@@ -16,7 +16,7 @@ NETWORK = {"filters": (32, 64), "n_terms": 25, "pool": 4, "hidden": (512,), "bat
 PAPER = {
     "epochs": 20, "optimizer": "sgd", "learning_rate": 0.03, "rate_schedule": "exponential",
     "weight_decay": 5e-4, "batch_norm": False, "label_smoothing": 0, "init": "paper",
-    "scaling": "max",
+    "scaling": "max", "filter_dropout": 0,
 }  # fmt: skip
 
 

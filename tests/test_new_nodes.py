@@ -6,7 +6,7 @@ from conftest import plant, told
 import nodewave as nw
 from nodewave.tables.matrices import dense
 
-KINDS = ["GCN", "DGCN"]
+KINDS = ["GCN", "DGCN", "NodeClassifier"]
 
 
 @pytest.fixture

@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from nodewave.estimators.dgcn import DGCN as DGCN
     from nodewave.estimators.gcn import GCN as GCN
     from nodewave.estimators.model_file import load as load
+    from nodewave.estimators.node_classifier import NodeClassifier as NodeClassifier
     from nodewave.graph import Graph as Graph
     from nodewave.io.graphs import read_graph as read_graph
+    from nodewave.report.page import write_report as write_report
 
 __version__ = "0.1.0"
 
@@ -30,6 +32,8 @@ _HOMES = {
     "knn_graph": "algorithms.neighbors",
     "load": "estimators.model_file",
     "scaled_laplacian": "algorithms.normalize",
+    "NodeClassifier": "estimators.node_classifier",
+    "write_report": "report.page",
     "DGCN": "estimators.dgcn",
     "GCN": "estimators.gcn",
     "Graph": "graph",

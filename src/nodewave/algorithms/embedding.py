@@ -1,13 +1,15 @@
 """Short dense descriptions of nodes: their features' main directions, their place, their role."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import sparse
 
-from nodewave.algorithms.normalize import reciprocal, transitions
+from nodewave.algorithms.normalize import local_view, reciprocal, transitions
+from nodewave.algorithms.ppmi import ppmi
+from nodewave.algorithms.products import Product, multiplier
+from nodewave.graph import Graph
+from nodewave.tables.matrices import Matrix
 
-Product = Callable[[np.ndarray], np.ndarray]
+MOST_WALKED = 200_000  # nodes
 
 
 def top_directions(
@@ -24,7 +26,7 @@ def top_directions(
 def _orthonormal(basis: np.ndarray) -> np.ndarray:
     """Whiten the columns, which takes a fraction of the time of QR on a tall matrix."""
     values, turn = np.linalg.eigh((basis.T @ basis).astype(np.float64))
-    scale = reciprocal(np.sqrt(np.where(values > 1e-7 * values[-1], values, 0)))
+    scale = reciprocal(np.sqrt(np.where(values > 1e-7 * abs(values[-1]), values, 0)))
     return basis @ (turn * scale).astype(np.float32)
 
 
@@ -34,3 +36,41 @@ def roles(adjacency: sparse.csr_array) -> np.ndarray:
     own = np.log1p(degrees)
     near = step @ own
     return np.column_stack([own, near, step @ near, np.log(0.01 + step.sum(axis=0))])
+
+
+def places(graph: Graph, seed: int, rank: int = 64) -> np.ndarray:
+    """Return unit rows that are alike for nodes in one region: an SVD of the PPMI matrix.
+
+    Where its walks would take too long, the leading eigenvectors of the graph stand in.
+    """
+    if graph.n_nodes <= MOST_WALKED:
+        n_walks = int(np.clip(400_000 // graph.n_nodes, 4, 20))
+        matrix = ppmi(graph, 10, 5, n_walks, random_state=seed)
+    else:
+        matrix = local_view(graph) + sparse.eye_array(graph.n_nodes)
+    product = multiplier(matrix)
+    rounds = 3 if graph.n_nodes <= MOST_WALKED else 8
+    vectors, values = top_directions(lambda x: product(product(x)), graph.n_nodes, rank, rounds)
+    return unit_rows(vectors * values**0.25)
+
+
+def grown_places(known: np.ndarray, adjacency: sparse.csr_array) -> np.ndarray:
+    """Put each node beyond the ``known`` ones in the middle of its neighbours."""
+    n_known = len(known)
+    if n_known == adjacency.shape[0]:
+        return known
+    found, links = np.pad(known, ((0, adjacency.shape[0] - n_known), (0, 0))), adjacency[n_known:]
+    for _ in range(5):  # new nodes may reach the known ones only through each other
+        found[n_known:] = unit_rows(links @ found)
+    return found
+
+
+def unit_rows(x: np.ndarray) -> np.ndarray:
+    return (x * reciprocal(np.linalg.norm(x, axis=1, keepdims=True))).astype(np.float32)
+
+
+def main_directions(features: Matrix, rank: int) -> np.ndarray:
+    """Return (n_features, rank): the leading right singular vectors."""
+    sample = features[:: features.shape[0] // 50_000 + 1]
+    forward, back = multiplier(sample), multiplier(sample.T)
+    return top_directions(lambda x: back(forward(x)), features.shape[1], rank, 3)[0]

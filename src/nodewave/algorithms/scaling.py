@@ -54,7 +54,9 @@ def fit_scaler(features: Matrix, method: str | None, unused: np.ndarray) -> Scal
     words = (center == 0) & (share < 0.5) & (spread > 0)
     words &= words.sum() >= FEWEST_WORDS
     bag_length, gain = np.sqrt(share[words].sum()), 1 / np.sqrt(share.sum() or 1)
-    return Scaler(method, center, _factors(spread, words), words, float(bag_length), float(gain))
+    if words.any():  # they keep their relative sizes, such as idf, unless far out of line
+        spread[words] /= np.clip(spread[words] / np.median(spread[words]), 1 / 3, 3)
+    return Scaler(method, center, reciprocal(spread), words, float(bag_length), float(gain))
 
 
 def fit_signal_scaler(signals: Matrix, method: str | None, unused: np.ndarray) -> Scaler:
@@ -67,11 +69,13 @@ def fit_signal_scaler(signals: Matrix, method: str | None, unused: np.ndarray) -
     if method != "auto":
         return scaler
     step = 1 if sparse.issparse(signals) else -(-np.prod(signals.shape) // MOST_CELLS)
-    center, spread, _ = _measure(as_matrix(signals[::step], "The signals"), scaler.factor)
-    # A node that was quiet in the sample may speak in the other rows.
-    is_quiet = (spread == 0) & (scaler.factor > 0) & (step > 1)
-    spread[is_quiet] = np.median(spread[spread > 0]) if spread.any() else 1
-    return scaler._replace(center=center, factor=_factors(spread, spread > 0))
+    center, spread, share = _measure(as_matrix(signals[::step], "The signals"), scaler.factor)
+    # Nodes on one scale, such as pixels, share their centre and factor, since they share filters.
+    usual = np.median(spread[spread > 0]) if spread.any() else 1.0
+    is_alike = (abs(center - np.median(center)) < 3 * usual) & (spread < 3 * usual)
+    is_alike &= (spread > usual / 3) | (share < 0.5)  # a node that is seldom active shows no scale
+    center[is_alike], spread[is_alike] = np.median(center), usual
+    return scaler._replace(center=center, factor=scaler.factor * reciprocal(spread))
 
 
 def _unscaled(features: Matrix, method: str | None, unused: np.ndarray) -> Scaler:
@@ -89,15 +93,6 @@ def _measure(features: Matrix, is_used: np.ndarray) -> tuple[np.ndarray, ...]:
     n_off_center = (distances != 0).sum(axis=0)
     spread = distances.sum(axis=0, dtype=np.float64) / np.maximum(n_off_center, 1)
     return center, spread, n_off_center / n_rows
-
-
-def _factors(spread: np.ndarray, alike: np.ndarray) -> np.ndarray:
-    """Columns that are ``alike`` keep their relative sizes, such as idf, unless far out of line."""
-    spread = spread.copy()
-    if alike.any():
-        ratios = spread[alike] / np.median(spread[alike])
-        spread[alike] /= np.where((ratios > 1 / 3) & (ratios < 3), ratios, 1)
-    return reciprocal(spread)
 
 
 def _map_columns(features: Matrix, center: np.ndarray, factor: np.ndarray) -> Matrix:

@@ -46,9 +46,10 @@ def label(
     labels: options.Labels = None,
     features: options.Features = None,
     knn: options.Knn = None,
-    method: Annotated[Literal["dgcn", "gcn"], Option(help="The model.")] = "dgcn",
+    method: Annotated[Literal["auto", "dgcn", "gcn"], Option(help="The model.")] = "auto",
     out: options.Out = None,
     save: options.Save = None,
+    report: options.Report = None,
     probabilities: options.Probabilities = False,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -60,7 +61,7 @@ def label(
     from nodewave.cli.console import Console, Outputs
     from nodewave.cli.nodes import label_nodes
 
-    console, outputs = Console(quiet, json), Outputs(out, save, probabilities)
+    console, outputs = Console(quiet, json), Outputs(out, save, report, probabilities)
     settings = {"method": method, "random_state": seed, "device": device}
     files = {"edges": edges, "nodes": nodes, "labels": labels, "features": features}
     console.summary(label_nodes(console, files, reading | {"knn": knn}, settings, outputs))
@@ -78,6 +79,7 @@ def train(
         Path | None, options.file("Signals to score on. By default, a fifth is held out.")
     ] = None,
     save: options.Save = None,
+    report: options.Report = None,
     epochs: Annotated[int | None, Option(min=1, metavar="N", help="By default, 10 to 60.")] = None,
     batch_size: Annotated[
         int | None, Option(min=1, metavar="N", help="By default, 16 to 100.")
@@ -97,7 +99,7 @@ def train(
         SignalFiles(signals, graph, coordinates, test, grid, group),
     )
     settings = {"epochs": epochs, "batch_size": batch_size, "random_state": seed, "device": device}
-    console.summary(train_signals(console, files, reading, settings, Outputs(save=save)))
+    console.summary(train_signals(console, files, reading, settings, Outputs(None, save, report)))
 
 
 @app.command()
@@ -162,6 +164,20 @@ def inspect(
     else:
         summary = inspect_nodes(edges, nodes, labels, features, knn=knn, **reading)
     Console(quiet, json).summary(summary)
+
+
+@app.command()
+def explain(
+    model: options.Model,
+    node: Annotated[str, Argument(help="The node's id.")],
+    most: Annotated[int, Option(min=1, metavar="N", help="How many of each to list.")] = 10,
+    device: options.Device = "auto",
+    json: options.Json = False,
+) -> None:
+    """Show which labelled nodes and which features weighed most for one node."""
+    from nodewave.cli.nodes import explain_node
+
+    print(explain_node(model, node, most, device, json))
 
 
 @app.command()

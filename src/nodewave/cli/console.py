@@ -12,10 +12,10 @@ import polars as pl
 import rich.console
 import rich.progress
 
-from nodewave.cli.wording import summary_lines
 from nodewave.files import check_outputs
 from nodewave.io.output import as_csv, check_format, write_table
 from nodewave.io.summary import Summary, as_records
+from nodewave.io.wording import summary_lines
 from nodewave.tables.read import file_of
 
 
@@ -31,12 +31,21 @@ class SignalFiles(NamedTuple):
 class Outputs(NamedTuple):
     out: Path | None = None
     save: Path | None = None
+    report: Path | None = None
     probabilities: bool = False
 
     def check(self, inputs: Iterable[Path | None]) -> None:
         """Refuse bad paths before any work is done."""
         check_format(self.out)
-        check_outputs([self.out, self.save], [file_of(path) for path in inputs if path is not None])
+        check_outputs(
+            [self.out, self.save, self.report],
+            [file_of(path) for path in inputs if path is not None],
+        )
+
+
+def harmless(line: str) -> str:
+    """Leave users' text as it is, but for the characters that would steer a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], line)
 
 
 class Console:
@@ -44,12 +53,8 @@ class Console:
         self.quiet, self.as_json = quiet, as_json
 
     def say(self, line: str = "") -> None:
-        """Print users' text as it is, but for the characters that would steer a terminal."""
         if not self.quiet:
-            print(
-                re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], line),
-                file=sys.stderr,
-            )
+            print(harmless(line), file=sys.stderr)
 
     @contextmanager
     def progress(self, title: str) -> Iterator[Callable[[float], None]]:
@@ -66,10 +71,15 @@ class Console:
             print(json.dumps(summary))
 
     def keep(self, model: Any, outputs: Outputs, summary: Summary, evaluation: Any = None) -> None:
-        """Save the model, if asked."""
+        """Save the model and write the report, if asked."""
         if outputs.save is not None:
             model.save(outputs.save)
             summary["model"] = str(outputs.save)
+        if outputs.report is not None:
+            from nodewave.report.page import write_page  # Matplotlib takes a moment to load
+
+            write_page(model, outputs.report, summary, evaluation)
+            summary["report"] = str(outputs.report)
 
     def write(self, table: pl.DataFrame, outputs: Outputs, summary: Summary) -> None:
         """Write predictions to ``out``, or else to stdout unless the summary goes there."""

@@ -31,7 +31,7 @@ def run_demo(console: Console, folder: Path, seed: int) -> None:
 
 def _label(console: Console, folder: Path, seed: int, truth: pl.DataFrame) -> Summary:
     files = {name: folder / f"{name}.csv" for name in ("edges", "nodes")}
-    outputs = Outputs(out=folder / "labelled.csv")
+    outputs = Outputs(out=folder / "labelled.csv", report=folder / "nodes.html")
     _show(
         console,
         "label",
@@ -40,10 +40,9 @@ def _label(console: Console, folder: Path, seed: int, truth: pl.DataFrame) -> Su
         files["nodes"],
         "--target",
         "digit",
-        "--out",
-        outputs.out,
+        outputs=outputs,
     )
-    settings = {"method": "dgcn", "random_state": seed}
+    settings = {"method": "auto", "random_state": seed}
     summary = label_nodes(console, files, {"target": "digit"}, settings, outputs)
     console.summary(summary)
     answers = (
@@ -55,7 +54,7 @@ def _label(console: Console, folder: Path, seed: int, truth: pl.DataFrame) -> Su
 def _train(console: Console, folder: Path, seed: int) -> Summary:
     files, outputs = (
         SignalFiles(folder / "signals.csv", grid="8x8"),
-        Outputs(save=folder / "digits.nw"),
+        Outputs(save=folder / "digits.nw", report=folder / "signals.html"),
     )
     _show(
         console,
@@ -67,8 +66,7 @@ def _train(console: Console, folder: Path, seed: int) -> Summary:
         "8x8",
         "--epochs",
         15,
-        "--save",
-        outputs.save,
+        outputs=outputs,
     )
     summary = train_signals(
         console, files, {"target": "digit"}, {"epochs": 15, "random_state": seed}, outputs
@@ -77,7 +75,9 @@ def _train(console: Console, folder: Path, seed: int) -> Summary:
     return summary
 
 
-def _show(console: Console, *arguments: object) -> None:
+def _show(console: Console, *arguments: object, outputs: Outputs) -> None:
+    for name, path in outputs._asdict().items():
+        arguments += (f"--{name}", path) if path else ()
     console.say()
     console.say(f"$ nodewave {shlex.join(map(str, arguments))}")
 

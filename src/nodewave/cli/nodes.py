@@ -1,18 +1,16 @@
 """The work of the commands on nodes."""
 
+import json
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 import nodewave
-from nodewave.cli.console import Console, Outputs
+from nodewave.cli.console import Console, Outputs, harmless
 from nodewave.errors import InputError
 from nodewave.io.graphs import read_graph
-from nodewave.io.summary import Summary, as_records, describe_graph
+from nodewave.io.summary import Summary, count_statuses, describe_graph, describe_model
 
-METHODS = {"dgcn": "DGCN", "gcn": "GCN"}
-STATUSES = ("given", "predicted", "no_evidence")
+METHODS = {"auto": "NodeClassifier", "dgcn": "DGCN", "gcn": "GCN"}
 
 
 def label_nodes(
@@ -29,14 +27,13 @@ def label_nodes(
     if not len(nodes):
         hints = (told.text for told in graph.notes if told.kind == "no_target")
         raise InputError(next(hints, "No node has a label. Give some with --nodes or --labels."))
-    summary = describe_graph(graph, nodes, labels)
-    summary["method"] = settings.pop("method")
+    method = settings.pop("method")
     # Reading has settled which labels are classes.
-    model = getattr(nodewave, METHODS[summary["method"]])(graph, unlabelled="", **settings)
+    model = getattr(nodewave, METHODS[method])(graph, unlabelled="", **settings)
     with console.progress("Training") as progress:
         model.fit(nodes, labels, progress=progress)
-    summary["notes"] += as_records(model.notes_)
-    _write(console, model.predict_table(probabilities=outputs.probabilities), outputs, summary)
+    summary = describe_model(model) | {"method": method}
+    console.write(model.predict_table(probabilities=outputs.probabilities), outputs, summary)
     console.keep(model, outputs, summary)
     return summary
 
@@ -54,10 +51,16 @@ def predict_nodes(
     summary = describe_graph(graph, graph.ids[known.positions], model.classes_[known.codes])
     new = graph.ids[model.graph_.n_nodes :]
     table = grown.predict_table(new if len(new) else None, probabilities=outputs.probabilities)
-    _write(console, table, outputs, summary)
+    summary["status"] = count_statuses(table)
+    console.write(table, outputs, summary)
     return summary
 
 
-def _write(console: Console, table: pl.DataFrame, outputs: Outputs, summary: Summary) -> None:
-    summary["status"] = {status: int((table["status"] == status).sum()) for status in STATUSES}
-    console.write(table, outputs, summary)
+def explain_node(path: Path, node: str, most: int, device: str, as_json: bool) -> str:
+    model = nodewave.load(path, device)
+    if not hasattr(model, "explain"):
+        raise InputError(f"{path} classifies signals; only a model of nodes can explain one.")
+    found = model.explain(node, most)
+    return (
+        json.dumps(found.as_dict()) if as_json else "\n".join(map(harmless, str(found).split("\n")))
+    )

@@ -27,6 +27,7 @@ Out = Annotated[
     Path | None, file("Predictions as .csv, .tsv or .parquet. By default, CSV on stdout.")
 ]
 Save = Annotated[Path | None, Option(metavar="MODEL", help="Save the model to this file.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a one-page report.")]
 Model = Annotated[Path, Argument(help="A saved model.")]
 Knn = Annotated[
     int | None, Option(min=1, metavar="K", help="Join each node to its K most similar.")

@@ -49,12 +49,13 @@ class ChebNet(Estimator):
     lambda_max: float | str = 2.0
     batch_norm: bool = True
     dropout: float = 0.5
+    filter_dropout: float = 0.25
     init: str = "uniform"
     scaling: str | None = "auto"
     epochs: int | None = None
     batch_size: int | None = None
     optimizer: str = "adamw"
-    learning_rate: float = 3e-3
+    learning_rate: float = 6e-3
     rate_schedule: str = "one_cycle"
     momentum: float = 0.9
     weight_decay: float = 0.05
@@ -178,14 +179,20 @@ class ChebNet(Estimator):
         )
         plan = make_plan(epochs, self.learning_rate, self.rate_schedule, self.patience)
         check_choice("init", self.init, ("uniform", "paper"))
-        for name in ("dropout", "momentum", "label_smoothing"):
+        for name in ("dropout", "filter_dropout", "momentum", "label_smoothing"):
             check_number(name, getattr(self, name), below=1)
         stages = plan_stages(
             self.graph_, self.filters, self.n_terms, self.pool, self.lambda_max, self.seed_
         )
         sizes = (*check_counts("hidden", self.hidden), len(self.classes_))
         architecture = SignalArchitecture(
-            *self.shape_, stages, sizes, self.pooling, self.batch_norm, self.dropout
+            *self.shape_,
+            stages,
+            sizes,
+            self.pooling,
+            self.batch_norm,
+            self.dropout,
+            self.filter_dropout,
         )
         check_size(architecture, min(batch_size, n_signals))
         generator = torch.Generator().manual_seed(self.seed_)

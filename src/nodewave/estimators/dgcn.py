@@ -8,9 +8,9 @@ from scipy import sparse
 
 from nodewave.algorithms.normalize import global_view
 from nodewave.algorithms.ppmi import ppmi
-from nodewave.errors import check_number
+from nodewave.errors import check_choice, check_number
 from nodewave.estimators.gcn import GCN
-from nodewave.training.loop import Progress
+from nodewave.estimators.node_inputs import NodeInputs
 from nodewave.training.node_task import Objective
 from nodewave.training.schedules import Schedule, ramp
 
@@ -22,12 +22,17 @@ class DGCN(GCN):
     The loss is ``L0 + λ(t) (1/N) Σ_i ‖Z_i − Q_i‖²``, for the outputs ``Z`` of the local view and
     ``Q`` of the global one. λ rises along ``schedule`` to ``consistency`` over the share ``ramp``
     of the epochs; a callable ``schedule`` maps the epoch to λ itself. Predictions come from ``Z``.
+
+    With a ``temperature``, both views learn the labels, and λ weighs their cross-entropy towards
+    their sharpened mean.
     """
 
     _: KW_ONLY
     consistency: float = 1.0
     schedule: str | Schedule = "gaussian"
     ramp: float = 0.4
+    temperature: float | None = None
+    second_view: str = "ppmi"
     walk_length: int = 3
     window: int = 2
     walks_per_node: int = 100
@@ -39,10 +44,14 @@ class DGCN(GCN):
     def predict_views(self, nodes: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """Return the class probabilities of the local view and of the global one."""
         rows = self._locate(nodes)
-        local, other = self._probabilities(self._views())
+        inputs = self._inputs()
+        local, other = self._probabilities(inputs, self._views(inputs))
         return local[rows], other[rows]
 
-    def _views(self) -> list[sparse.csr_array]:
+    def _views(self, inputs: NodeInputs) -> list[sparse.csr_array]:
+        check_choice("second_view", self.second_view, ("ppmi", "adjacency"))
+        if self.second_view == "adjacency":
+            return [inputs.view] * 2
         matrix = ppmi(
             self.graph_,
             self.walk_length,
@@ -54,17 +63,16 @@ class DGCN(GCN):
             max_per_row=self.max_per_row,
             random_state=self.seed_,
         )
-        return [*super()._views(), global_view(matrix)]
+        return [inputs.view, global_view(matrix)]
 
     def _objective(self) -> Objective:
-        return super()._objective()._replace(consistency=self._lambda())
+        if self.temperature is not None:
+            check_number("temperature", self.temperature, zero=False)
+        return (
+            super()._objective()._replace(consistency=self._lambda(), temperature=self.temperature)
+        )
 
     def _lambda(self) -> Schedule:
         check_number("consistency", self.consistency)
         check_number("ramp", self.ramp)
         return ramp(self.schedule, self.consistency, self.ramp * self.epochs)
-
-    def _learn(self, progress: Progress | None) -> None:
-        super()._learn(progress)
-        epochs = range(len(self.history_["loss"]))
-        self.history_["lambda"] = list(map(float, map(self._lambda(), epochs)))

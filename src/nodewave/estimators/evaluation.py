@@ -13,7 +13,7 @@ from nodewave.algorithms.seeds import as_seed
 from nodewave.algorithms.splits import hold_out
 from nodewave.errors import InputError
 from nodewave.estimators.chebnet import ChebNet
-from nodewave.estimators.targets import known_codes
+from nodewave.estimators.targets import check_lengths, known_codes
 from nodewave.tables.cells import text_of
 from nodewave.tables.labels import class_codes, label_array, unlabelled_mask
 from nodewave.tables.signals import Signals
@@ -26,24 +26,40 @@ class Evaluation(NamedTuple):
     classes: list[str]
     truth: np.ndarray
     probabilities: np.ndarray
-    linear_answers: np.ndarray
-    held_out: bool  # from the training signals, rather than a test set
+    linear_answers: np.ndarray | None = None
+    held_out: bool = False  # from the training signals, rather than a test set
 
     def facts(self) -> dict[str, Any]:
         """Return the accuracies, and which model won by more than chance (McNemar's exact test)."""
-        ours, theirs = self.probabilities.argmax(1) == self.truth, self.linear_answers == self.truth
-        wins, losses = int((ours & ~theirs).sum()), int((theirs & ~ours).sum())
-        return {
+        ours = self.probabilities.argmax(axis=1) == self.truth
+        facts = {
             "tested_on": "held-out part" if self.held_out else "test file",
             "tested": len(ours),
             "accuracy": float(ours.mean()),
-            "linear_accuracy": float(theirs.mean()),
-            "winner": "chebnet" if wins > losses else "linear" if losses > wins else "tie",
-            "is_clear": bool(wins != losses and binomtest(wins, wins + losses).pvalue < 0.05),
             "recall": {
                 self.classes[c]: float(ours[self.truth == c].mean()) for c in np.unique(self.truth)
             },
         }
+        if self.linear_answers is None:
+            return facts
+        theirs = self.linear_answers == self.truth
+        wins, losses = int((ours & ~theirs).sum()), int((theirs & ~ours).sum())
+        return facts | {
+            "linear_accuracy": float(theirs.mean()),
+            "winner": "chebnet" if wins > losses else "linear" if losses > wins else "tie",
+            "is_clear": bool(wins != losses and binomtest(wins, wins + losses).pvalue < 0.05),
+        }
+
+
+def evaluate(model: ChebNet, signals: Any, labels: Any) -> Evaluation:
+    """Return a fitted model's answers for labelled signals."""
+    odds, values = model.predict_proba(signals), label_array(labels)
+    check_lengths(len(odds), values, "test signals")
+    known = ~unlabelled_mask(values, model.unlabelled)
+    names = list(map(text_of, values[known].tolist()))
+    classes = list(dict.fromkeys([*map(text_of, model.classes_.tolist()), *names]))
+    numbers = {name: code for code, name in enumerate(classes)}
+    return Evaluation(classes, np.array([numbers[name] for name in names]), odds[known])
 
 
 def fit_and_test(
@@ -91,8 +107,6 @@ def _compare(
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         linear = LogisticRegression(max_iter=200).fit(seen, codes)
-    names = list(map(text_of, labels.tolist()))
-    classes = list(dict.fromkeys([*map(text_of, model.classes_.tolist()), *names]))
-    numbers = {name: code for code, name in enumerate(classes)}
-    truth = np.array([numbers[name] for name in names])
-    return Evaluation(classes, truth, model.predict_proba(test), linear.predict(unseen), held_out)
+    return evaluate(model, test, labels)._replace(
+        linear_answers=linear.predict(unseen), held_out=held_out
+    )

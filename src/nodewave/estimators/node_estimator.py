@@ -12,8 +12,10 @@ from nodewave.algorithms.evidence import without_evidence
 from nodewave.algorithms.leaks import copied_columns
 from nodewave.algorithms.neighbors import link_new
 from nodewave.algorithms.seeds import as_seed
-from nodewave.errors import InputError, a_few
+from nodewave.errors import InputError, a_few, check_count
 from nodewave.estimators.base import Estimator
+from nodewave.estimators.explanation import Explanation, Voice, tables_of, weigh
+from nodewave.estimators.node_inputs import NodeInputs, Preparation
 from nodewave.estimators.targets import check_lengths, known_codes, unpack_validation
 from nodewave.graph import Graph, as_graph
 from nodewave.graph.extend import extended
@@ -27,6 +29,7 @@ class NodeEstimator(Estimator, ABC):
     """A classifier whose samples are node ids. A subclass learns, and infers every node."""
 
     graph: Any
+    preparation_: Preparation
 
     def fit(
         self, nodes: Any, labels: Any, validation: Any = None, progress: Progress | None = None
@@ -44,8 +47,7 @@ class NodeEstimator(Estimator, ABC):
         self.seed_ = as_seed(self.random_state)
         features = self.graph_.contents.features
         self.unused_columns_, self.notes_ = copied_columns(features, *self.labelled_, self.classes_)
-        self._learn(progress)
-        self._label_all()
+        self._settle(self._learn(progress))
         return self
 
     def predict_proba(self, nodes: Any = None) -> np.ndarray:
@@ -65,10 +67,7 @@ class NodeEstimator(Estimator, ABC):
         features and no path to a label; the label is null).
         """
         rows = self._locate(nodes)
-        given = np.full(self.graph_.n_nodes, -1)
-        for known in filter(None, (self.labelled_, self.validation_)):
-            given[known.positions] = known.codes
-        odds, given = self.probabilities_[rows], given[rows]
+        odds, given = self.probabilities_[rows], self.given_codes()[rows]
         status = np.where(given >= 0, 0, np.where(self.no_evidence_[rows], 2, 1))
         blank = pl.Series(status == 2)
         codes = np.where(given >= 0, given, odds.argmax(axis=1))
@@ -79,6 +78,30 @@ class NodeEstimator(Estimator, ABC):
             label=series_of(self.classes_).gather(pl.Series(codes).set(blank, None)),  # type: ignore[arg-type]
             confidence=pl.Series(np.where(given >= 0, 1.0, odds.max(axis=1))).set(blank, None),  # type: ignore[arg-type]
             status=pl.Series(["given", "predicted", "no_evidence"]).gather(status),
+        )
+
+    def given_codes(self) -> np.ndarray:
+        """Return each node's given label as an index into ``classes_``, or -1."""
+        given = np.full(self.graph_.n_nodes, -1)
+        for known in filter(None, (self.labelled_, self.validation_)):
+            given[known.positions] = known.codes
+        return given
+
+    def explain(self, node: Any, most: int = 10) -> Explanation:
+        """Return the labelled nodes and the features that speak most for the node's class."""
+        check_count("most", most)
+        (position,), inputs = self._locate([node]), self._inputs()
+        odds, (name, _, _, status) = (
+            self.probabilities_[position],
+            self.predict_table([node]).row(0),
+        )
+        voices = [] if self.no_evidence_[position] else self._voices()
+        weights = weigh(voices, inputs, self.labelled_, position, odds)
+        tables = tables_of(inputs, self.labelled_, self.classes_, position, weights, most)
+        if status == "no_evidence":
+            return Explanation(name, None, None, status, *tables)
+        return Explanation(
+            name, self.classes_[odds.argmax()].item(), float(odds.max()), status, *tables
         )
 
     def extend(self, nodes: Any = None, edges: Any = None, **options: Any) -> Self:
@@ -92,20 +115,27 @@ class NodeEstimator(Estimator, ABC):
         contents = extended(self.graph_, nodes, edges, self.unused_columns_, **options)
         model = copy.copy(self)
         model.graph = model.graph_ = Graph.of(link_new(contents, self.graph_.n_nodes))
-        model._label_all()
+        model._settle(model._infer(model._inputs()))
         return model
 
     @abstractmethod
-    def _learn(self, progress: Progress | None) -> None:
-        """Fit the weights to ``labelled_``."""
+    def _learn(self, progress: Progress | None) -> np.ndarray:
+        """Fit to ``labelled_``, set ``preparation_``, and return what `_infer` would."""
 
     @abstractmethod
-    def _infer(self) -> np.ndarray:
+    def _infer(self, inputs: NodeInputs) -> np.ndarray:
         """Return the probabilities of every node of ``graph_``."""
 
-    def _label_all(self) -> None:
+    @abstractmethod
+    def _voices(self) -> list[Voice]:
+        """Return the parts that make up an answer."""
+
+    def _inputs(self) -> NodeInputs:
+        return NodeInputs(self.graph_, self.preparation_)
+
+    def _settle(self, odds: np.ndarray) -> None:
         self.no_evidence_ = without_evidence(self.graph_, self.labelled_.positions)
-        odds = self._infer().astype(np.float64)
+        odds = odds.astype(np.float64)
         odds[self.no_evidence_] = np.bincount(self.labelled_.codes)
         self.probabilities_ = odds / odds.sum(axis=1, keepdims=True)
 

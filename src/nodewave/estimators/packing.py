@@ -10,9 +10,13 @@ from scipy import sparse
 
 from nodewave.algorithms.neighbors import Similarity
 from nodewave.algorithms.scaling import Scaler
+from nodewave.estimators.assessment import Assessment
 from nodewave.estimators.chebnet import ChebNet
 from nodewave.estimators.dgcn import DGCN
 from nodewave.estimators.gcn import GCN
+from nodewave.estimators.members import Folds
+from nodewave.estimators.node_classifier import NodeClassifier
+from nodewave.estimators.node_inputs import Preparation
 from nodewave.graph import Graph
 from nodewave.graph.assemble import Contents
 from nodewave.nn.node_network import Architecture, NodeNetwork
@@ -29,11 +33,11 @@ def _by_name(*kinds: type) -> dict[str, Any]:
 
 
 # These names and those of their fields are the file format: a change needs a migration.
-ESTIMATORS = _by_name(GCN, DGCN, ChebNet)
+ESTIMATORS = _by_name(GCN, DGCN, NodeClassifier, ChebNet)
 NETWORKS = _by_name(NodeNetwork, SignalNetwork)
 RECORDS = _by_name(
-    Architecture, Contents, Encoder, Features, Labelled, Note, Scaler, SignalArchitecture,
-    Similarity, Stage,
+    Architecture, Assessment, Contents, Encoder, Features, Folds, Labelled, Note, Preparation,
+    Scaler, SignalArchitecture, Similarity, Stage,
 )  # fmt: skip
 
 

@@ -17,7 +17,10 @@ Summary = dict[str, Any]  # plain data, ready for JSON
 
 def describe_graph(graph: Graph, nodes: np.ndarray, labels: np.ndarray) -> Summary:
     """Count what was read, what no label can reach, and how often labelled neighbours agree."""
-    positions = graph.locate(nodes)
+    return _describe(graph, graph.locate(nodes) if len(nodes) else np.empty(0, dtype=int), labels)
+
+
+def _describe(graph: Graph, positions: np.ndarray, labels: np.ndarray) -> Summary:
     classes, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     n_parts, unreached = parts_without_labels(graph.adjacency, positions)
     n_pairs, n_agree = agreement(graph.adjacency, positions, codes)
@@ -35,6 +38,26 @@ def describe_graph(graph: Graph, nodes: np.ndarray, labels: np.ndarray) -> Summa
         "neighbour_agreement": n_agree / n_pairs if n_pairs else None,
         "chance_agreement": float(sizes @ (sizes - 1) / max(n_labels * (n_labels - 1), 1)),
         "notes": as_records(graph.notes),
+    }
+
+
+def describe_model(model: Any) -> Summary:
+    """Describe a fitted node model: its graph and labels, its answers, and its own estimate."""
+    graph, given = model.graph_, model.given_codes()
+    known = np.flatnonzero(given >= 0)
+    summary = _describe(graph, known, model.classes_[given[known]])
+    summary["notes"] += as_records(model.notes_)
+    summary["status"] = count_statuses(model.predict_table())
+    if hasattr(model, "estimate"):
+        doubted = (pl.col("doubt") > 0.8) & (pl.col("label") != pl.col("suggested"))
+        summary["estimate"], summary["weights"] = model.estimate(), model.weights_
+        summary["suspects"] = model.suspects().filter(doubted).head(20).to_dicts()
+    return summary
+
+
+def count_statuses(table: pl.DataFrame) -> dict[str, int]:
+    return {
+        name: int((table["status"] == name).sum()) for name in ("given", "predicted", "no_evidence")
     }
 
 

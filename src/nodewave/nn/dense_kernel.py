@@ -5,8 +5,8 @@ from typing import Any
 import numba
 import numpy as np
 
+from nodewave.algorithms import lanes
 from nodewave.algorithms.kernels import compiled_for, kernel, lean_kernel
-from nodewave.nn import lanes
 
 ROWS, COLUMNS, DEPTH = 240, 64, 128  # a tile of the result, and a panel that fits the first cache
 MATRIX, STACK = numba.float32[:, :], numba.float32[:, :, :]  # with any strides

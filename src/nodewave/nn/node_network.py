@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -35,11 +35,11 @@ class NodeNetwork(nn.Module):
     def __init__(self, architecture: Architecture, generator: torch.Generator) -> None:
         super().__init__()
         self.architecture = architecture
-        self.layers = [
+        self.convolutions = nn.ModuleList(
             GCNConv(*sizes, architecture.bias, copies=architecture.copies, generator=generator)
             for sizes in pairwise(architecture.sizes)
-        ]
-        self.convolutions = nn.ModuleList(self.layers)
+        )
+        self.layers = cast(list[GCNConv], list(self.convolutions))  # a plain list indexes faster
 
     def forward(
         self, features: Tensor | Operator, views: Sequence[View], rng: Rng = None

@@ -10,10 +10,10 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from nodewave.algorithms.sparse_kernel import kernel_arrays, multiply_rows
 from nodewave.errors import InputError
 from nodewave.nn.backend import array, empty, has_kernels, over_rows
 from nodewave.nn.dropout import drop_entries, dropout
-from nodewave.nn.sparse_kernel import multiply_rows
 from nodewave.tables.matrices import checked_csr
 
 
@@ -149,15 +149,8 @@ class Operator:
         return transposed
 
     def _arrays(self, like: Tensor) -> tuple[Any, ...]:
-        def make() -> tuple[np.ndarray, ...]:
-            parts = self.matrix.indptr, self.matrix.indices, self.matrix.data
-            kinds = np.int64, np.int32, np.float64 if like.dtype == torch.float64 else np.float32
-            # Read-only throughout, so that Numba compiles one version.
-            views = tuple(np.ascontiguousarray(p, dtype=k).view() for p, k in zip(parts, kinds))
-            views[0].flags.writeable = views[1].flags.writeable = False
-            return views[0], views[1], np.require(views[2], requirements="W")
-
-        return self.cached("arrays", like, make)
+        precision = np.float64 if like.dtype == torch.float64 else np.float32
+        return self.cached("arrays", like, lambda: kernel_arrays(self.matrix, precision))
 
     def _tensors(self, like: Tensor) -> tuple[Tensor, ...]:
         def make() -> tuple[Tensor, ...]:

@@ -36,6 +36,7 @@ class SignalArchitecture(NamedTuple):
     pooling: str
     batch_norm: bool
     dropout: float
+    filter_dropout: float
 
 
 class FilterBlock(nn.Module):
@@ -91,7 +92,7 @@ class SignalNetwork(nn.Module):
         x = signals.transpose(0, 1)
         for block in self.blocks:
             x = block(x, rng is not None)
-        x = x.transpose(0, 1).flatten(1)
+        x = dropout(x.transpose(0, 1).flatten(1), self.architecture.filter_dropout, draw_seed(rng))
         for depth, (weight, bias) in enumerate(zip(self.weights, self.biases)):
             if depth:
                 x = dropout(x, self.architecture.dropout, draw_seed(rng), relu=True)

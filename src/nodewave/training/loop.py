@@ -34,6 +34,9 @@ class Task(Protocol):
     def losses(self, epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
         """Yield the loss of each batch of one epoch."""
 
+    def settings(self, epoch: int) -> dict[str, float]:
+        """Return what else the history should note for this epoch."""
+
     def validate(self) -> Score | None:
         """Score the validation set, if there is one."""
 
@@ -81,6 +84,8 @@ def train(
                 if progress:
                     progress((epoch + (batch + 1) / task.n_batches) / plan.epochs)
             losses.append(total)
+            for name, value in task.settings(epoch).items():
+                history[name].append(value)
             if (score := task.validate()) is None:
                 continue
             history["validation_accuracy"].append(score.accuracy)

@@ -36,18 +36,27 @@ def disagreement(views: Sequence[Tensor], n_classes: int) -> Tensor:
     return torch.dot(gap, gap) / local.shape[2]
 
 
-def sharpened_loss(views: Sequence[Tensor], n_classes: int, temperature: float) -> Tensor:
-    """Return the views' mean cross-entropy towards their sharpened mean, where that is over 0.5."""
-    return _Sharpened.apply(n_classes, temperature, *views)
+def sharpened_loss(
+    views: Sequence[Tensor], temperature: float, prior: Tensor, pull: float
+) -> Tensor:
+    """Return the views' mean cross-entropy towards their sharpened mean, where that is over 0.5.
+
+    First, the mean's classes are reweighted towards ``prior``, (n_classes, 1): all the way if
+    ``pull`` is 1.
+    """
+    return _Sharpened.apply(temperature, prior, pull, *views)
 
 
 class _Sharpened(torch.autograd.Function):
     """The target is a constant, so the gradient is at hand: ``softmax − target``."""
 
     @staticmethod
-    def forward(ctx: Any, n_classes: int, temperature: float, *views: Tensor) -> Tensor:
-        odds = [by_class(logits, n_classes).softmax(1) for logits in views]
+    def forward(ctx: Any, temperature: float, prior: Tensor, pull: float, *views: Tensor) -> Tensor:
+        odds = [by_class(logits, len(prior)).softmax(1) for logits in views]
         mean = (odds[0] + odds[1]).clamp_(min=1e-30)  # twice the mean
+        if pull:
+            mean *= (prior / mean.mean(2, keepdim=True)) ** pull
+            mean *= 2 / mean.sum(1, keepdim=True)
         weights = (mean.amax(1, keepdim=True) > 1) / (2 * mean.shape[2])
         target = mean.log_().div_(temperature).softmax(1).mul_(weights)
         ctx.slopes = [(own * weights).sub_(target).flatten(0, 1).T for own in odds]
@@ -55,4 +64,4 @@ class _Sharpened(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        return None, None, *(slope.mul(grad).contiguous() for slope in ctx.slopes)
+        return None, None, None, *(slope.mul(grad).contiguous() for slope in ctx.slopes)

@@ -62,7 +62,8 @@ def network_inputs(
         operators, features = [[Operator(sparse.csr_array((0, 0)))]], features[nodes]
     elif nodes is None or hops or len(views) > 1:
         rows = None if nodes is None else torch.tensor(nodes, device=device)
-        operators = [[Operator(view, symmetric=True).to(device)] * depth for view in views]
+        made = {id(view): Operator(view, symmetric=True).to(device) for view in views}
+        operators = [[made[id(view)]] * depth for view in views]
     else:
         blocks: list[Operator] = []
         for _ in range(depth):
@@ -94,13 +95,21 @@ class NodeTask:
         self.device = network.layers[0].weight.device
         self.inputs = network_inputs(network, features, views, labelled.positions)
         self.targets = self._targets(labelled, objective.folds)
+        counts = torch.tensor(np.bincount(labelled.codes, minlength=self.n_classes) + 3.0)
+        self.prior = (counts / counts.sum()).to(self.targets)[:, None]
+        # With few labels a class, a sharpened target would hand every node to whichever class
+        # leads. With more, they hold it back, and a prior that may be wrong would only harm.
+        self.pull = max(0.8 - len(labelled.codes) / self.n_classes / 15, 0)
         self.held_out = validation and (
             network_inputs(network, features, views[:1], validation.positions),
             self._targets(validation),
         )
         x = self.inputs.features
         entries = x.matrix.nnz if isinstance(x, Operator) else x.numel()
-        entries += sum(view[0].matrix.nnz + 8 * view[0].shape[0] for view in self.inputs.views)
+        entries += sum(
+            view[0].matrix.nnz * (1 + (network.architecture.hops or 0)) + 8 * view[0].shape[0]
+            for view in self.inputs.views
+        )
         self.work = float(entries * network.layers[0].weight.shape[1])
 
     def losses(self, epoch: int, rng: np.random.Generator) -> Iterator[Tensor]:
@@ -114,7 +123,13 @@ class NodeTask:
         elif temperature is None:
             yield loss + consistency(epoch) * disagreement(outputs, self.n_classes)
         else:
-            yield loss + consistency(epoch) * sharpened_loss(outputs, self.n_classes, temperature)
+            yield loss + consistency(epoch) * sharpened_loss(
+                outputs, temperature, self.prior, self.pull
+            )
+
+    def settings(self, epoch: int) -> dict[str, float]:
+        consistency = self.objective.consistency
+        return {} if consistency is None else {"lambda": float(consistency(epoch))}
 
     @torch.no_grad()
     def validate(self) -> Score | None:

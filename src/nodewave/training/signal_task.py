@@ -72,6 +72,9 @@ class SignalTask:
             targets = torch.from_numpy(codes[chosen]).to(self.device)
             yield cross_entropy(logits, targets, self.class_weights, label_smoothing=self.smoothing)
 
+    def settings(self, epoch: int) -> dict[str, float]:
+        return {}
+
     def validate(self) -> Score | None:
         if self.validation is None:
             return None

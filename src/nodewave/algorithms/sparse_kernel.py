@@ -4,9 +4,18 @@ from typing import Any
 
 import numba
 import numpy as np
+from scipy import sparse
 
+from nodewave.algorithms import lanes
 from nodewave.algorithms.kernels import lean_kernel
-from nodewave.nn import lanes
+
+
+def kernel_arrays(matrix: sparse.csr_array, precision: Any) -> tuple[Any, ...]:
+    """Return the three arrays in the one form that the kernel is compiled for."""
+    indptr = np.ascontiguousarray(matrix.indptr, dtype=np.int64).view()
+    indices = np.ascontiguousarray(matrix.indices, dtype=np.int32).view()
+    indptr.flags.writeable = indices.flags.writeable = False
+    return indptr, indices, np.require(matrix.data, precision, ["C", "W"])
 
 
 @lean_kernel

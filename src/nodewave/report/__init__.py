@@ -1,0 +1,1 @@
+"""Results as data in, one HTML page out."""

@@ -1,0 +1,115 @@
+"""The report's plots, as data URLs. Users' text never enters them: it stays in the HTML."""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from scipy import sparse
+
+BLUE, ORANGE, GREY = "#1f66b0", "#d9730d", "#8a8f98"
+MOST_POINTS = 30_000
+
+
+def class_colors(n_classes: int) -> list[str]:
+    """Return a colour for each class: ten strong ones, ten light ones, then a rainbow."""
+    if n_classes > 20:
+        return [to_hex(colormaps["turbo"](code * 0.618 % 1)) for code in range(n_classes)]
+    return [to_hex(colormaps["tab20"](2 * code % 20 + code // 10)) for code in range(n_classes)]
+
+
+def calibration(confidence: np.ndarray, hits: np.ndarray) -> str:
+    figure, axes = _plot("Confidence", "Share that is right")
+    bins = np.array_split(np.argsort(confidence), int(np.clip(len(hits) // 25, 1, 10)))
+    shares = np.array([hits[rows].mean() for rows in bins])
+    errors = np.sqrt(shares * (1 - shares) / [len(rows) for rows in bins])
+    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
+    axes.errorbar([confidence[rows].mean() for rows in bins], shares, errors, fmt="o-", color=BLUE)
+    axes.set(xlim=(0, 1.03), ylim=(0, 1.03))
+    return _url(figure)
+
+
+def training_curves(histories: dict[str, dict[str, list[float]]]) -> str:
+    """Plot each model's loss as a share of its first, with λ(t) and validation accuracy if any."""
+    figure, axes = _plot("Epoch", "Loss, as a share of the first")
+    for name, history in histories.items():
+        epochs = np.arange(1, len(history["loss"]) + 1)
+        axes.plot(
+            epochs, np.divide(history["loss"], history["loss"][0] or 1), label=name, linewidth=1.2
+        )
+        if "validation_accuracy" in history:
+            axes.plot(
+                epochs,
+                history["validation_accuracy"],
+                ":",
+                color=ORANGE,
+                label="validation accuracy",
+            )
+        if "lambda" in history:
+            other = axes.twinx()
+            other.plot(epochs, history["lambda"], "--", color=GREY)
+            other.set(ylabel="λ(t), dashed", ylim=(0, None))
+            other.spines["top"].set_visible(False)
+    axes.set_ylim(0, None)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
+    return _url(figure)
+
+
+def node_map(points: np.ndarray, colors: np.ndarray, is_given: np.ndarray) -> str:
+    figure = Figure((7.5, 5), layout="constrained")
+    axes = figure.add_subplot()
+    shown = np.random.default_rng(0).permutation(len(points))[:MOST_POINTS]
+    size, given = float(np.clip(30_000 / len(shown), 2, 40)), shown[is_given[shown]][:500]
+    axes.scatter(
+        points[shown, 0], points[shown, 1], s=size, c=colors[shown], alpha=0.75, linewidths=0
+    )
+    axes.scatter(
+        points[given, 0],
+        points[given, 1],
+        s=size + 14,
+        c=colors[given],
+        edgecolors="black",
+        linewidths=0.7,
+    )
+    axes.set_axis_off()
+    return _url(figure)
+
+
+def filter_responses(weight: np.ndarray) -> str:
+    """Plot the gain of the strongest of a layer's filters, (n_terms, n_in, n_out), by frequency."""
+    figure, axes = _plot("Graph frequency, from smooth (0) to alternating (2)", "Gain")
+    frequencies = np.linspace(0, 2, 300)
+    gains = np.polynomial.chebyshev.chebvander(frequencies - 1, len(weight) - 1) @ weight.reshape(
+        len(weight), -1
+    )
+    axes.axhline(0, color=GREY, linewidth=1)
+    axes.plot(frequencies, gains[:, np.argsort(-abs(gains).mean(axis=0))[:6]], linewidth=1.2)
+    return _url(figure)
+
+
+def graph_level(adjacency: sparse.csr_array, points: np.ndarray, sizes: Sequence[float]) -> str:
+    figure = Figure((2.6, 2.6), layout="constrained")
+    axes, links = figure.add_subplot(), sparse.triu(adjacency, format="coo")
+    ends = np.stack(links.coords, axis=1)[:: links.nnz // MOST_POINTS + 1]
+    axes.add_collection(LineCollection(list(points[ends]), colors=GREY, linewidths=0.4, alpha=0.6))
+    axes.scatter(points[:, 0], points[:, 1], s=sizes, c=BLUE, linewidths=0, zorder=2)
+    axes.set_axis_off()
+    return _url(figure)
+
+
+def _plot(across: str, up: str) -> tuple[Figure, Any]:
+    figure = Figure((4.6, 3.5), layout="constrained")
+    axes = figure.add_subplot(xlabel=across, ylabel=up)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def _url(figure: Figure) -> str:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
+    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"

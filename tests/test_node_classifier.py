@@ -1,0 +1,225 @@
+import html.parser
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from conftest import dense_norm, plant
+from scipy import sparse
+from sklearn.model_selection import cross_val_predict
+from test_chebnet import SMALL, waves
+
+import nodewave as nw
+from nodewave.algorithms.blending import cross_blend, fit_sharpness, fit_weights
+from nodewave.estimators.assessment import wilson
+from nodewave.estimators.members import RECIPES, Folds, member_logits, train_member
+from nodewave.nn import Operator
+from nodewave.training.losses import sharpened_loss
+from nodewave.training.node_task import Labelled
+
+
+@pytest.fixture(scope="module")
+def model(planted):
+    return nw.NodeClassifier(planted.graph, random_state=0).fit(*planted.train)
+
+
+def synthetic(edge_odds, signal, n_labels=90, n_nodes=450):
+    """Three classes, with odds for edges within and between them, and features of some strength."""
+    rng, codes = np.random.default_rng(0), np.arange(n_nodes) % 3
+    odds = np.asarray(edge_odds)[codes][:, codes] / n_nodes
+    x = rng.normal(size=(n_nodes, 40)) + signal * np.eye(3, 40)[codes]
+    graph = nw.Graph(rng.random(odds.shape) < odds, x if signal else None)
+    model = nw.NodeClassifier(graph, random_state=0).fit(range(n_labels), codes[:n_labels])
+    return model, model.score(range(n_labels, n_nodes), codes[n_labels:])
+
+
+def test_useless_edges_are_ignored_and_said_to_be():
+    model, accuracy = synthetic(np.full((3, 3), 4), signal=2.5)
+    low, high = model.estimate()["interval"]
+    assert accuracy > 0.83 and low < accuracy < high and model.estimate()["graph_helps"] is False
+
+
+def test_neighbours_that_differ_are_put_to_use():
+    model, accuracy = synthetic(20 * (1 - np.eye(3)), signal=1.5)
+    assert accuracy > 0.88 and model.estimate()["graph_helps"]
+
+
+def test_roles_are_found_without_features():
+    model, accuracy = synthetic(np.outer([1, 4, 12], [1, 4, 12]) / 2, signal=0)
+    assert accuracy > 0.9 and "features" not in model.estimate()["baselines"]
+
+
+def test_one_label_a_class_works_and_claims_no_accuracy(device):
+    graph, _, (nodes, labels), rest = plant(features=False)
+    model = nw.NodeClassifier(graph, device=device, random_state=0).fit(nodes[:3], labels[:3])
+    assert model.score(*rest) > 0.85 and model.estimate()["accuracy"] is None
+
+
+@pytest.mark.parametrize("kind", ["GCN", "NodeClassifier"])
+def test_a_useless_column_does_not_hide_the_communities(kind):
+    graph, _, train, rest = plant(features=False)
+    noisy = nw.Graph(graph.adjacency, np.random.default_rng(0).normal(size=(150, 1)), graph.ids)
+    assert getattr(nw, kind)(noisy, random_state=0).fit(*train).score(*rest) > 0.9
+
+
+@pytest.mark.parametrize("adjacency", [np.zeros((4, 4)), np.eye(4, k=1), np.ones((2, 2))])
+@pytest.mark.parametrize("width", [0, 1])
+def test_tiny_graphs_give_probabilities(adjacency, width):
+    graph = nw.Graph(adjacency, np.arange(len(adjacency))[:, None] if width else None)
+    model = nw.NodeClassifier(graph, random_state=0).fit([0, 1], ["a", "b"])
+    np.testing.assert_allclose(model.predict_proba().sum(axis=1), 1)
+    assert model.explain(0).node == 0
+
+
+def test_the_estimate_is_not_flattered_by_random_labels(planted):
+    labels = np.random.default_rng(0).integers(5, size=150)
+    model = nw.NodeClassifier(planted.graph, random_state=0).fit(
+        planted.graph.ids[:100], labels[:100]
+    )
+    assert model.estimate()["interval"][0] < 0.2
+    assert model.predict_proba(planted.graph.ids[100:]).max(axis=1).mean() < 0.35
+
+
+@pytest.mark.parametrize("name", ["deep", "neighborhood", "diffusion"])
+def test_a_copy_never_sees_the_labels_of_its_fold(model, name):
+    folds, (positions, codes), results = Folds(np.arange(18) // 6, 3), model.labelled_, []
+    for changed in codes, np.append(np.roll(codes[:6], 1), codes[6:]):
+        labelled, recipe = Labelled(positions, changed), RECIPES[name]._replace(epochs=10)
+        arguments = model._inputs(), labelled, folds
+        network = train_member(recipe, *arguments, 0, "cpu", None)[0] if recipe.source else None
+        results.append(member_logits(name, network, *arguments))
+    np.testing.assert_allclose(results[0][:, 0], results[1][:, 0], atol=1e-5)
+    assert abs(results[0][:, 1] - results[1][:, 1]).max() > 0.1
+
+
+def test_a_wrong_label_is_the_first_suspect(planted):
+    nodes, labels = planted.graph.ids[:45], planted.labels[:45].copy()
+    labels[7] = "red"
+    found = nw.NodeClassifier(planted.graph, random_state=0).fit(nodes, labels).suspects(1)
+    assert found.row(0)[:3] == ("n7", "red", "green")
+
+
+def test_validation_labels_weigh_members_and_train_none(model, planted):
+    other = nw.NodeClassifier(planted.graph, random_state=0).fit(*planted.train, planted.rest)
+    assert other.history_ == model.history_ and other.weights_ != model.weights_
+    assert other.estimate()["tested"] == 150
+
+
+def test_it_is_saved_whole_and_cross_validated(model, planted, tmp_path):
+    model.save(tmp_path / "m.nw")
+    loaded = nw.load(tmp_path / "m.nw")
+    assert loaded.estimate() == model.estimate() and str(loaded.explain("n40")) == str(
+        model.explain("n40")
+    )
+    np.testing.assert_allclose(loaded.extend().predict_proba(), model.predict_proba(), atol=1e-6)
+    assert (cross_val_predict(model, *planted.rest, cv=2) == planted.rest[1]).mean() > 0.95
+
+
+def test_hops_match_the_dense_formula(adjacency, device):
+    view, x = (
+        dense_norm(adjacency.toarray()),
+        torch.rand(adjacency.shape[0], 3, dtype=torch.float64),
+    )
+    expected = np.mean([np.linalg.matrix_power(view, k) for k in range(5)], axis=0) @ x.numpy()
+    np.testing.assert_allclose(Operator(view).hop_mean(x.to(device), 4).cpu(), expected)
+    assert torch.autograd.gradcheck(
+        lambda x: Operator(np.triu(view)).hop_mean(x, 3), x.to(device).requires_grad_()
+    )
+
+
+@pytest.mark.parametrize("pull", [0, 0.5])
+def test_the_sharpened_loss_matches_its_formula(pull):
+    views = [(2 * torch.randn(30, 4, dtype=torch.float64)).requires_grad_() for _ in range(2)]
+    prior = torch.tensor([0.1, 0.2, 0.3, 0.4], dtype=torch.float64)
+    mean = sum(view.softmax(1) for view in views).detach() / 2
+    mean = torch.nn.functional.normalize(mean * (prior / mean.mean(0)) ** pull, p=1)
+    target = torch.nn.functional.normalize(mean**5, p=1) * (mean.amax(1, keepdim=True) > 0.5)
+    expected = sum(-(target * view.log_softmax(1)).sum() for view in views) / 60
+    found = sharpened_loss(views, 0.2, prior[:, None], pull)
+    torch.testing.assert_close(
+        *([loss, *torch.autograd.grad(loss, views)] for loss in (found, expected))
+    )
+
+
+def test_dgcn_takes_the_further_options(planted):
+    model = nw.DGCN(
+        planted.graph, hops=4, node_dropout=0.3, temperature=0.2, epochs=60, random_state=0
+    )
+    assert model.fit(*planted.train).score(*planted.rest) > 0.93
+
+
+def test_the_blend_recovers_the_true_weights_and_scale():
+    rng = np.random.default_rng(0)
+    votes, truth = rng.normal(size=(4000, 3, 3)), np.array([2.0, 0.5, 0])
+    codes = (votes @ truth + rng.gumbel(size=(4000, 3))).argmax(axis=1)
+    np.testing.assert_allclose(fit_weights(votes, codes, np.ones(3)), truth, atol=0.12)
+    assert fit_sharpness(votes @ truth * 2, codes) == pytest.approx(0.5, abs=0.06)
+    folds, usable = np.arange(4000) % 2, np.ones(4000, dtype=bool)
+    scores = (cross_blend(votes, c, usable, folds, np.ones(3)) for c in (codes, codes * folds))
+    np.testing.assert_array_equal(*(score[folds == 0] for score in scores))
+
+
+def test_wilsons_interval_has_its_textbook_value():
+    assert wilson(0.8, 100, 1.96) == pytest.approx((0.7112, 0.8666), abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["GCN", "NodeClassifier"])
+def test_explain_names_the_telling_column_and_labels_of_the_class(cli, files, kind):
+    method = {"GCN": "gcn", "NodeClassifier": "auto"}[kind]
+    cli("label", *files, "--method", method, "--save", "m.nw")
+    found = cli("explain", "m.nw", "n40", "--json").json()
+    assert found["label"] == "green" and found["features"][0]["feature"] in "ab"
+    assert {row["label"] for row in found["labelled"][:3]} == {"green"}
+    assert "n40 is green" in cli("explain", "m.nw", "n40").out
+    assert "no node 'zz'" in cli("explain", "m.nw", "zz").err
+
+
+@pytest.mark.parametrize("source", ["reduced", "neighborhood"])
+def test_feature_effects_are_what_deleting_the_feature_changes(planted, source):
+    words = sparse.random_array((150, 200), density=0.1, rng=0)
+    graph = nw.Graph(planted.graph.adjacency, words, planted.graph.ids)
+    model = nw.NodeClassifier(graph, random_state=0).fit(*planted.train)
+    whole, without = model._inputs(), model._inputs()
+    column = whole.features[[5]].indices[0]
+    without.features = whole.features @ sparse.diags_array(np.arange(200) != column, dtype="f")
+    for inputs in whole, without:  # the centring and the gain stay as they are
+        inputs._standard = lambda x, divisor=1: (x, 1.0)
+    slopes = np.random.default_rng(0).normal(size=getattr(whole, source).shape[1])
+    change = (getattr(whole, source)[5] - getattr(without, source)[5]) @ slopes
+    assert whole.feature_effects(source, 5, slopes)[column] == pytest.approx(change, rel=1e-3)
+
+
+class Tags(html.parser.HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(Path(path).read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_report_leads_with_the_verdict_and_keeps_text_as_text(cli, files):
+    name = '<script>$\\x{$"</script>'
+    pl.read_csv("nodes.csv").with_columns(pl.col("label").replace("red", name)).write_csv(
+        "nodes.csv"
+    )
+    run = cli("label", *files, "--report", "r.html", "--json")
+    page, accuracy = Tags("r.html"), run.json()["estimate"]["accuracy"]
+    assert re.search(f"<h1>About {accuracy:.0%}", Path("r.html").read_text(encoding="utf-8"))
+    assert name in page.text and "script" not in dict(page.tags)
+    assert [attributes["src"][:5] for tag, attributes in page.tags if tag == "img"] == ["data:"] * 3
+
+
+def test_reports_of_the_other_models(write, planted):
+    nw.write_report(nw.DGCN(planted.graph, epochs=5).fit(*planted.train), "a.html")
+    assert "accuracy is unknown" in Tags("a.html").text
+    model = nw.ChebNet(**SMALL).fit(*waves())
+    nw.write_report(model, "b.html", test=waves(seed=1))
+    assert f"{model.score(*waves(seed=1)):.1%} of the 160" in Tags("b.html").text
+    assert "filters of layer 2" in Tags("b.html").text and "20 nodes" in Tags("b.html").text
