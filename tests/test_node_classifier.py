@@ -8,6 +8,7 @@ import pytest
 import torch
 from conftest import dense_norm, plant
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from test_chebnet import SMALL, waves
 
@@ -38,7 +39,9 @@ def synthetic(edge_odds, signal, n_labels=90, n_nodes=450):
 def test_useless_edges_are_ignored_and_said_to_be():
     model, accuracy = synthetic(np.full((3, 3), 4), signal=2.5)
     low, high = model.estimate()["interval"]
-    assert accuracy > 0.83 and low < accuracy < high and model.estimate()["graph_helps"] is False
+    x, codes = model.graph.features, np.arange(450) % 3
+    assert accuracy > LogisticRegression().fit(x[:90], codes[:90]).score(x[90:], codes[90:]) - 0.015
+    assert low < accuracy < high and model.estimate()["graph_helps"] is False
 
 
 def test_neighbours_that_differ_are_put_to_use():
