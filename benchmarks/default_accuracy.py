@@ -12,6 +12,7 @@ import numpy as np
 from common import CITATIONS, citation, heading, percent, row
 from node_peers import PEERS
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 import nodewave as nw
 from nodewave.estimators.assessment import wilson
@@ -34,6 +35,8 @@ def ours(graph, train, rest, seed):
     odds, estimate = model.predict_proba(rest[0]), model.estimate()
     hits, confidence = model.classes_[odds.argmax(1)] == rest[1], odds.max(1)
     gaps = np.bincount((confidence * 10).astype(int).clip(0, 9), confidence - hits)
+    if not estimate["tested"]:  # no claim counts as a miss
+        estimate |= {"accuracy": 0.5, "interval": (2, 3)}
     (low, high), plain = estimate["interval"], wilson(estimate["accuracy"], len(train[0]), 1.645)
     return {
         "accuracy": hits.mean(),
@@ -55,14 +58,16 @@ def our_runs(name, n_labels=None, n_draws=10):
     )
 
 
-def peer_score(peer, graph, train, rest, seed):
+def peer_score(name, peer, graph, train, rest, seed):
+    if peer == "PyG GCN-64" and name in ("cora", "citeseer"):  # where it does better this way
+        graph = nw.Graph(graph.adjacency, normalize(graph.features.copy(), "l1"))
     return np.mean(PEERS[peer](graph, train, rest[0], seed) == rest[1])
 
 
 def peer_runs(name, n_draws=10):
     def compute():
         draws = draws_of(name, None, n_draws)
-        return {peer: [peer_score(peer, *draw) for draw in draws] for peer in PEERS}
+        return {peer: [peer_score(name, peer, *draw) for draw in draws] for peer in PEERS}
 
     return cached(f"peers-{name}", compute)
 
@@ -115,20 +120,20 @@ def scarce():
     for name in "cora", "citeseer":
         graph, nodes, labels = graphs.load(name)
         draws = [(graph, *graphs.draw_by_class(nodes, labels, seed, 3), seed) for seed in range(10)]
-        against(f"{name}, 3 labels a class, beside PyG", draws, "PyG GCN-64")
+        against(name, "3 labels a class, beside PyG", draws, "PyG GCN-64")
     draws = []
     for graph, train, rest, seed in draws_of("cora"):
         ends = np.random.default_rng(seed).integers(graph.n_nodes, size=(2, graph.n_edges))
         edges = sparse.coo_array((np.ones(graph.n_edges), tuple(ends)), graph.adjacency.shape)
         draws.append((nw.Graph(edges, graph.features), train, rest, seed))
-    against("cora, random edges, beside logistic regression", draws, "Logistic")
+    against("cora", "random edges, beside logistic regression", draws, "Logistic")
 
 
-def against(title, draws, peer):
+def against(name, title, draws, peer):
     runs = [ours(*draw) for draw in draws]
     denials = sum(run["helps"] is False for run in runs)
-    theirs = percent([peer_score(peer, *draw) for draw in draws])
-    row(title, percent([run["accuracy"] for run in runs]), theirs, f"{denials} of {len(runs)}")
+    theirs = percent([peer_score(name, peer, *draw) for draw in draws])
+    row(f"{name}, {title}", percent([run["accuracy"] for run in runs]), theirs, f"{denials} of {len(runs)}")
 
 
 def suspects():

@@ -151,3 +151,8 @@ def test_written_ids_are_read_back(write, name, ids):
     labels = ["p", "q"] * 4
     write_table(pl.DataFrame({"id": ids, "label": labels[: len(ids)], "status": "given"}), name)
     assert nw.read_graph(labels=name).nodes.tolist() == ids
+
+
+def test_spaces_inside_cells_are_no_separator(write):
+    rows = "".join(f"<b>n {i}é,<b>n {i + 3}é\n" for i in range(30))
+    assert nw.read_graph(write("e.csv", "source,target\n" + rows)).graph.n_edges == 30

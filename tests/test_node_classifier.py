@@ -226,3 +226,45 @@ def test_reports_of_the_other_models(write, planted):
     nw.write_report(model, "b.html", test=waves(seed=1))
     assert f"{model.score(*waves(seed=1)):.1%} of the 160" in Tags("b.html").text
     assert "filters of layer 2" in Tags("b.html").text and "20 nodes" in Tags("b.html").text
+
+
+def test_nodes_that_get_no_answer_are_not_in_the_estimate():
+    graph, labels, *_ = plant(features=False)
+    both = nw.Graph(sparse.block_diag([graph.adjacency, sparse.csr_array((150, 150))]))
+    model = nw.NodeClassifier(both, random_state=0).fit(
+        [*range(30), *range(150, 180)], [*labels[:30]] * 2
+    )
+    assert model.estimate()["tested"] == 30 and model.estimate()["baselines"][
+        "nothing"
+    ] == pytest.approx(1 / 3)
+
+
+def test_a_part_with_no_label_and_only_noise_gets_no_confidence():
+    graph, labels, *_ = plant(features=False)
+    twice = nw.Graph(
+        sparse.block_diag([graph.adjacency] * 2), np.random.default_rng(0).normal(size=(300, 3))
+    )
+    confidence = (
+        nw.NodeClassifier(twice, random_state=0)
+        .fit(range(60), labels[:60])
+        .predict_proba()
+        .max(axis=1)
+    )
+    assert confidence[60:150].mean() > 0.85 and confidence[150:].mean() < 0.5
+
+
+def test_the_unit_of_the_weights_changes_nothing(model, planted):
+    graph = nw.Graph(planted.graph.adjacency / 1024, planted.graph.features, planted.graph.ids)
+    other = nw.NodeClassifier(graph, random_state=0).fit(*planted.train)
+    np.testing.assert_allclose(other.predict_proba(), model.predict_proba(), atol=0.02)
+
+
+def test_a_model_that_knows_nothing_accuses_no_rare_label(planted):
+    labels = np.random.default_rng(0).random(150) < 0.08
+    model = nw.NodeClassifier(planted.graph, random_state=0).fit(planted.graph.ids, labels)
+    assert model.suspects()["doubt"].max() < 0.5
+
+
+def test_a_validation_class_that_is_not_trained_on_is_refused(planted):
+    with pytest.raises(nw.InputError, match="'pink'"):
+        nw.NodeClassifier(planted.graph).fit(*planted.train, (["n20", "n21"], ["red", "pink"]))

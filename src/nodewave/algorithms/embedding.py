@@ -60,7 +60,9 @@ def grown_places(known: np.ndarray, adjacency: sparse.csr_array) -> np.ndarray:
     if n_known == adjacency.shape[0]:
         return known
     found, links = np.pad(known, ((0, adjacency.shape[0] - n_known), (0, 0))), adjacency[n_known:]
-    for _ in range(5):  # new nodes may reach the known ones only through each other
+    n_placed = -1
+    # New nodes may reach the known ones only through each other.
+    while n_placed < (n_placed := int(found[n_known:].any(axis=1).sum())):
         found[n_known:] = unit_rows(links @ found)
     return found
 

@@ -7,22 +7,34 @@ from scipy.sparse.csgraph import connected_components
 from nodewave.graph import Graph
 
 
-def parts_without_labels(
-    adjacency: sparse.csr_array, labelled: np.ndarray
-) -> tuple[int, np.ndarray]:
-    """Return how many connected parts have no labelled node, and a mask of their nodes."""
+def _parts(adjacency: sparse.csr_array, labelled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each node's connected part, and each part's number of labels."""
     # On a symmetric matrix the strong components are the same, and need no transpose.
     n_parts, part = connected_components(adjacency, connection="strong")
-    reached = np.zeros(n_parts, dtype=bool)
-    reached[part[labelled]] = True
-    return n_parts - int(reached.sum()), ~reached[part]
+    return part, np.bincount(part[labelled], minlength=n_parts)
+
+
+def parts_without_labels(adjacency: sparse.csr_array, labelled: np.ndarray) -> tuple[int, int]:
+    """Return how many connected parts have no labelled node, and how many nodes they hold."""
+    part, n_labels = _parts(adjacency, labelled)
+    return int((n_labels == 0).sum()), int((n_labels[part] == 0).sum())
+
+
+def labels_in_reach(adjacency: sparse.csr_array, labelled: np.ndarray) -> np.ndarray:
+    """Count the labels that each node has a path to, its own included."""
+    part, n_labels = _parts(adjacency, labelled)
+    return n_labels[part]
+
+
+def has_features(graph: Graph) -> np.ndarray:
+    features = graph.contents.features
+    return features.described if features else np.zeros(graph.n_nodes, dtype=bool)
 
 
 def without_evidence(graph: Graph, labelled: np.ndarray) -> np.ndarray:
     """Mark the nodes with no features and no path to a label."""
-    features = graph.contents.features
-    bare = ~features.described if features else np.ones(graph.n_nodes, dtype=bool)
-    return bare & parts_without_labels(graph.adjacency, labelled)[1] if bare.any() else bare
+    bare = ~has_features(graph)
+    return bare & (labels_in_reach(graph.adjacency, labelled) == 0) if bare.any() else bare
 
 
 def agreement(

@@ -9,6 +9,7 @@ from nodewave.algorithms.normalize import reciprocal, scale_rows
 from nodewave.tables.matrices import Matrix, as_matrix, compact, medians, stored
 
 FEWEST_WORDS = 50  # this many mostly empty columns are treated as a bag of words
+FEWEST_DIMENSIONS = 32  # this many others may be one vector, whose shape should be kept
 MOST_CELLS = 10_000_000  # of dense signals, enough to find their scale
 
 
@@ -56,6 +57,9 @@ def fit_scaler(features: Matrix, method: str | None, unused: np.ndarray) -> Scal
     bag_length, gain = np.sqrt(share[words].sum()), 1 / np.sqrt(share.sum() or 1)
     if words.any():  # they keep their relative sizes, such as idf, unless far out of line
         spread[words] /= np.clip(spread[words] / np.median(spread[words]), 1 / 3, 3)
+    if (others := ~words & (spread > 0)).sum() >= FEWEST_DIMENSIONS:
+        ratios = spread[others] / np.median(spread[others])
+        spread[others] /= np.where((ratios > 1 / 2) & (ratios < 2), ratios, 1)
     return Scaler(method, center, reciprocal(spread), words, float(bag_length), float(gain))
 
 

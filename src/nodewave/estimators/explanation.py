@@ -53,11 +53,11 @@ class Explanation(NamedTuple):
         for node, label, steps, weight in self.labelled.rows():
             where = "no path" if steps is None else f"{steps} step{'s' * (steps != 1)} away"
             lines.append(f"  {weight:5.0%}  {node} ({label}, {where})")
-        lines += ["Features that weighed most, in log-odds"] * (self.features.height > 0)
+        lines += ["Features that weighed most, here or nearby, in log-odds"] * (
+            self.features.height > 0
+        )
         for feature, value, weight in self.features.rows():
-            lines.append(
-                f"  {weight:+5.2f}  {feature} ({f'here {value:g}' if value else 'nearby'})"
-            )
+            lines.append(f"  {weight:+5.2f}  {feature} (here {value:g})")
         return "\n".join(lines)
 
 

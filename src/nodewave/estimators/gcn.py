@@ -91,7 +91,7 @@ class GCN(NodeEstimator):
     def _infer(self, inputs: NodeInputs) -> np.ndarray:
         return self._probabilities(inputs, [inputs.view])[0]
 
-    def _voices(self) -> list[Voice]:
+    def _voices(self, position: int) -> list[Voice]:
         return [Voice(1.0, "full", self.network_, np.ones(1, dtype=np.float32))]
 
     def _probabilities(self, inputs: NodeInputs, views: list[sparse.csr_array]) -> list[np.ndarray]:

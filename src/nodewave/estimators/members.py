@@ -27,7 +27,7 @@ class Recipe(NamedTuple):
     input_dropout: float = 0.0
     epochs: int = 60
     rate: float = 0.1
-    prior: float = 0.1  # weight decay times the number of labels (and of classes, if it has layers)
+    decay: float = 0.1  # weight decay times the number of labels (and of classes, if it has layers)
     is_dual: bool = False
 
 
@@ -36,7 +36,7 @@ RECIPES = {
     "gcn": Recipe("full", "both", 0.2, (32,), None, 0.5, 80, 0.03, 1.5),
     "neighborhood": Recipe("neighborhood", "both", 0.2, (32,), 0, 0.4, 80, 0.03, 1.5),
     "linear": Recipe("features", "features", 0.1, input_dropout=0.3),
-    "perceptron": Recipe("reduced", "features", 0.1, (32,), 0, 0.2, 80, 0.03, 3.0),
+    "perceptron": Recipe("reduced", "features", 0.1, (32,), 0, 0.2, 80, 0.03, 1.5),
     "roles": Recipe("roles", "graph", 0.05),
     "diffusion": Recipe("", "graph", 0.15),
     "prior": Recipe("", "nothing", 0.0),
@@ -76,7 +76,7 @@ def train_member(
         copies=folds.n_folds + 1, hops=recipe.hops, node_dropout=0.3 * recipe.is_dual,
     )  # fmt: skip
     network = NodeNetwork(architecture, torch.Generator().manual_seed(seed)).to(device)
-    objective, decay = Objective(np.ones(len(sizes)), folds.numbers), recipe.prior / sizes.sum()
+    objective, decay = Objective(np.ones(len(sizes)), folds.numbers), recipe.decay / sizes.sum()
     if recipe.hidden:
         decay = min(decay / len(sizes), 2e-3)
     if recipe.is_dual:  # its own guesses would feed the larger classes unless all weigh the same

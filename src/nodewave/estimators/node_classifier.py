@@ -1,6 +1,6 @@
 """The default method: a few unlike models, blended on labels that each has not seen."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -9,10 +9,11 @@ import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
 from nodewave.algorithms.blending import log_softmax
+from nodewave.algorithms.evidence import has_features, labels_in_reach
 from nodewave.algorithms.seeds import Seed
 from nodewave.algorithms.splits import stratified_folds
-from nodewave.errors import check_count
-from nodewave.estimators.assessment import assess
+from nodewave.errors import InputError, a_few, check_count
+from nodewave.estimators.assessment import Assessment, assess
 from nodewave.estimators.explanation import Voice
 from nodewave.estimators.members import (
     RECIPES,
@@ -24,11 +25,14 @@ from nodewave.estimators.members import (
 )
 from nodewave.estimators.node_estimator import NodeEstimator
 from nodewave.estimators.node_inputs import NodeInputs, prepare
+from nodewave.estimators.targets import known_codes
 from nodewave.limits import check_memory
 from nodewave.tables.cells import series_of, text_of
+from nodewave.tables.labels import label_array, unlabelled_mask
 from nodewave.tables.matrices import stored
 from nodewave.training.devices import find_device
 from nodewave.training.loop import Progress, part_of
+from nodewave.training.node_task import Labelled
 
 LARGE_STEP = 1e9  # multiplications for one copy, beyond which no member trains on the whole graph
 MOST_HELD_OUT = 5000
@@ -61,6 +65,8 @@ class NodeClassifier(NodeEstimator):
         """Return the given labels, those most likely to be wrong first, each with the class that
         models which had not seen it would give, and the ``doubt`` in it from 0 to 1."""
         check_is_fitted(self)
+        if most is not None:
+            check_count("most", most)
         found, classes = self.assessment_, series_of(self.classes_)
         table = pl.DataFrame(
             {
@@ -74,13 +80,12 @@ class NodeClassifier(NodeEstimator):
 
     def _learn(self, progress: Progress | None) -> np.ndarray:
         device, labelled = find_device(self.device), self.labelled_
-        inputs = prepare(self.graph_, "auto", self.unused_columns_, self.seed_, reduce=True)
+        inputs = prepare(self.graph_, "auto", self.unused_columns_, self.seed_, for_members=True)
         names, self.folds_ = self._effort(inputs)
         self.preparation_, self.networks_, self.history_ = inputs.preparation, {}, {}
-        is_held = self.folds_.numbers >= 0
-        rows, copies = labelled.positions[is_held], self.folds_.numbers[is_held]
-        more = self.validation_.positions if self.validation_ else rows[:0]
-        answers, held_out = {}, {}
+        held_out, copies = self._held_out()
+        own, more = np.split(held_out.positions, [len(copies)])
+        answers, votes = {}, {}
         stages = np.cumsum([0] + [10 if name == "deep" else 1 for name in names])
         for index, name in enumerate(names):
             if RECIPES[name].source:
@@ -90,20 +95,34 @@ class NodeClassifier(NodeEstimator):
                 )
             logits = self._logits(name, inputs)
             answers[name] = answer_of(logits, self.folds_)
-            held_out[name] = np.concatenate([votes_of(logits[rows, copies]), answers[name][more]])
-        self.weights_, self.assessment_ = assess(held_out, *self._held_out(is_held))
-        return _blend(self.weights_[name] * answers[name] for name in names)
+            votes[name] = np.concatenate([votes_of(logits[own, copies]), answers[name][more]])
+        weights, self.assessment_ = assess(votes, held_out, len(self.classes_), self.seed_)
+        self.weights_, self.feature_weights_ = weights["both"], weights.get("features")
+        return self._blend(answers.__getitem__)
 
     def _infer(self, inputs: NodeInputs) -> np.ndarray:
-        weights = self.weights_.items()
-        return _blend(
-            w * answer_of(self._logits(name, inputs), self.folds_) for name, w in weights if w
-        )
+        return self._blend(lambda name: answer_of(self._logits(name, inputs), self.folds_))
 
-    def _voices(self) -> list[Voice]:
+    def _blend(self, answer: Callable[[str], np.ndarray]) -> np.ndarray:
+        scores = np.zeros((self.graph_.n_nodes, len(self.classes_)), dtype=np.float32)
+        alone = self._features_only()
+        for name, weight in self.weights_.items():
+            weights = np.where(alone, (self.feature_weights_ or {}).get(name, 0), weight)
+            if weights.any():
+                scores += weights.astype(np.float32)[:, None] * answer(name)
+        return np.exp(log_softmax(scores))
+
+    def _features_only(self) -> np.ndarray:
+        """Mark the nodes that no label can reach, if members go by places: theirs mean nothing."""
+        if self.feature_weights_ is None or self.preparation_.places is None:
+            return np.zeros(self.graph_.n_nodes, dtype=bool)
+        return labels_in_reach(self.graph_.adjacency, self.labelled_.positions) == 0
+
+    def _voices(self, position: int) -> list[Voice]:
+        weights = self.feature_weights_ if self._features_only()[position] else self.weights_
         return [
             Voice(weight, RECIPES[name].source, self.networks_.get(name), self.folds_.shares())
-            for name, weight in self.weights_.items()
+            for name, weight in (weights or {}).items()
             if weight and name != "prior"
         ]
 
@@ -136,16 +155,31 @@ class NodeClassifier(NodeEstimator):
         check_memory("The default method", n_bytes, "Use --method gcn, or fewer folds.")
         return names, folds
 
-    def _held_out(self, is_held: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Return the held-out nodes, their classes, whether those were learned, and their folds."""
-        (positions, codes), validation = self.labelled_, self.validation_
-        usable = np.bincount(codes)[codes] > 1
-        parts = [(positions[is_held], codes[is_held], usable[is_held])]
-        if validation:
-            parts.append((*validation, np.ones(len(validation.codes), dtype=bool)))
+    def _held_out(self) -> tuple[Assessment, np.ndarray]:
+        """Return the labels to assess by and, for those trained on, the copy that leaves each out.
+
+        A node that only its own label speaks for is not among them: unlabelled, it gets no answer.
+        """
+        (positions, codes), graph = self.labelled_, self.graph_
+        in_reach, described = labels_in_reach(graph.adjacency, positions), has_features(graph)
+        keep = (self.folds_.numbers >= 0) & (described[positions] | (in_reach[positions] > 1))
+        parts = [(positions[keep], codes[keep], np.bincount(codes)[codes[keep]] > 1)]
+        if self.validation_:
+            more, their_codes = self.validation_
+            valid = described[more] | (in_reach[more] > 0)
+            parts.append((more[valid], their_codes[valid], valid[valid]))
         positions, codes, usable = map(np.concatenate, zip(*parts))
-        return positions, codes, usable, stratified_folds(codes, 5, self.seed_)
+        return Assessment(positions, codes, usable, graph.n_edges > 0, {}), self.folds_.numbers[
+            keep
+        ]
 
-
-def _blend(weighted_votes: Iterator[np.ndarray]) -> np.ndarray:
-    return np.exp(log_softmax(sum(weighted_votes)))  # type: ignore[arg-type]
+    def _validation(self, validation: Any) -> Labelled:
+        held_out, labels = super()._validation(validation), label_array(validation[1])
+        is_strange = known_codes(labels, self.classes_, self.unlabelled) < 0
+        if (is_strange := is_strange & ~unlabelled_mask(labels, self.unlabelled)).any():
+            raise InputError(
+                f"The validation set has classes that no training label has: "
+                f"{a_few(dict.fromkeys(labels[is_strange]))}. Move some of each to the training "
+                "labels."
+            )
+        return held_out

@@ -95,7 +95,7 @@ class NodeEstimator(Estimator, ABC):
             self.probabilities_[position],
             self.predict_table([node]).row(0),
         )
-        voices = [] if self.no_evidence_[position] else self._voices()
+        voices = [] if self.no_evidence_[position] else self._voices(position)
         weights = weigh(voices, inputs, self.labelled_, position, odds)
         tables = tables_of(inputs, self.labelled_, self.classes_, position, weights, most)
         if status == "no_evidence":
@@ -127,8 +127,8 @@ class NodeEstimator(Estimator, ABC):
         """Return the probabilities of every node of ``graph_``."""
 
     @abstractmethod
-    def _voices(self) -> list[Voice]:
-        """Return the parts that make up an answer."""
+    def _voices(self, position: int) -> list[Voice]:
+        """Return the parts that make up a node's answer."""
 
     def _inputs(self) -> NodeInputs:
         return NodeInputs(self.graph_, self.preparation_)

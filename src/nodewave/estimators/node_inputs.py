@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from nodewave.algorithms.embedding import grown_places, main_directions, places, roles
-from nodewave.algorithms.normalize import local_view, transitions
+from nodewave.algorithms.normalize import normalize, transitions, with_loops
 from nodewave.algorithms.products import Product, multiplier
 from nodewave.algorithms.scaling import Scaler, fit_scaler
 from nodewave.graph import Graph
@@ -25,10 +25,11 @@ class Preparation(NamedTuple):
     scaler: Scaler | None
     places: np.ndarray | None
     directions: np.ndarray | None = None
+    usual_weight: float = 1.0  # of an edge; the self loops weigh as much
 
 
 def prepare(
-    graph: Graph, scaling: str | None, unused: np.ndarray, seed: int, reduce: bool = False
+    graph: Graph, scaling: str | None, unused: np.ndarray, seed: int, for_members: bool = False
 ) -> "NodeInputs":
     features, scaler, needs_places = graph.contents.features, None, True
     if features is not None and (width := features.matrix.shape[1] - len(unused)):
@@ -38,7 +39,10 @@ def prepare(
     inputs = NodeInputs(
         graph, Preparation(graph.n_nodes, scaler, places(graph, seed) if needs_places else None)
     )
-    if reduce and scaler is not None and inputs.features.shape[1] > RANK:
+    if for_members and graph.n_edges:
+        usual = float(np.median(graph.adjacency.data[:: graph.n_edges // 100_000 + 1]))
+        inputs.preparation = inputs.preparation._replace(usual_weight=usual)
+    if for_members and scaler is not None and inputs.features.shape[1] > RANK:
         inputs.preparation = inputs.preparation._replace(
             directions=main_directions(inputs.features, RANK)
         )
@@ -51,7 +55,7 @@ class NodeInputs:
 
     @cached_property
     def view(self) -> sparse.csr_array:
-        return local_view(self.graph)
+        return normalize(with_loops(self.graph.adjacency / self.preparation.usual_weight))
 
     @cached_property
     def features(self) -> Matrix:
@@ -85,10 +89,9 @@ class NodeInputs:
         """A node's reduced features and place, their means one and two steps away, and its role."""
         own = self._with_places(self._projected())
         width = own.shape[1]
-        out, self.gains = np.empty((len(own), 3 * width + 4), dtype=np.float32), []
+        out = np.empty((len(own), 3 * width + 4), dtype=np.float32)
         for index, block in enumerate(self._hops(own)):
-            out[:, index * width : (index + 1) * width], gain = self._standard(block, 1.5)
-            self.gains.append(gain)
+            out[:, index * width : (index + 1) * width] = self._standard(block, 1.5)[0]
         out[:, -4:] = self.roles / 3
         return out
 
@@ -101,7 +104,8 @@ class NodeInputs:
             rows, gains, blocks = [here], [self._standard(self._projected())[1]], slopes[None]
         else:
             rows = [here, transitions(self.graph.adjacency[[node]]), self.view[[node]] @ self.view]
-            gains, blocks = self.gains, slopes[:-4].reshape(3, -1)
+            hops = self._hops(self._with_places(self._projected()))
+            gains, blocks = [self._standard(x, 1.5)[1] for x in hops], slopes[:-4].reshape(3, -1)
         effects = np.zeros(n_features)
         for row, gain, block in zip(rows, gains, blocks):
             slope = block[:rank] if directions is None else directions @ block[:rank]

@@ -33,7 +33,7 @@ def _describe(graph: Graph, positions: np.ndarray, labels: np.ndarray) -> Summar
         "labelled": n_labels,
         "classes": dict(zip(map(text_of, classes.tolist()), sizes.tolist())),
         "parts_without_label": n_parts,
-        "nodes_without_path_to_label": int(unreached.sum()),
+        "nodes_without_path_to_label": unreached,
         "labelled_neighbour_pairs": n_pairs,
         "neighbour_agreement": n_agree / n_pairs if n_pairs else None,
         "chance_agreement": float(sizes @ (sizes - 1) / max(n_labels * (n_labels - 1), 1)),
@@ -49,7 +49,7 @@ def describe_model(model: Any) -> Summary:
     summary["notes"] += as_records(model.notes_)
     summary["status"] = count_statuses(model.predict_table())
     if hasattr(model, "estimate"):
-        doubted = (pl.col("doubt") > 0.8) & (pl.col("label") != pl.col("suggested"))
+        doubted = (pl.col("doubt") > 0.5) & (pl.col("label") != pl.col("suggested"))
         summary["estimate"], summary["weights"] = model.estimate(), model.weights_
         summary["suspects"] = model.suspects().filter(doubted).head(20).to_dicts()
     return summary

@@ -7,12 +7,6 @@ from nodewave.notes import Note
 
 Line = tuple[str, str]  # a heading, which may be empty, and its text
 MOST_LISTED = 12
-BASELINES = {
-    "both": "Features and graph",
-    "features": "Features alone",
-    "graph": "Graph alone",
-    "nothing": "The most common class",
-}
 
 
 def summary_lines(summary: Summary) -> Iterator[str]:
@@ -55,12 +49,22 @@ def verdict(facts: Summary) -> list[str]:
     return ["The accuracy is unknown.", way_out]
 
 
+def baselines(scores: dict[str, float]) -> list[tuple[str, float]]:
+    titles = {
+        "both": "Features and graph" if "features" in scores else "The graph",
+        "features": "Features alone",
+        "graph": "Graph alone: diffusion and degrees",
+        "nothing": "The most common class",
+    }
+    return [(title, scores[sees]) for sees, title in titles.items() if sees in scores]
+
+
 def _label_facts(facts: Summary) -> Iterator[str]:
     if not (classes := facts.get("classes")):
         return
     sizes = _listed([f"{name} ({size:,})" for name, size in classes.items()])
     yield f"{facts['labelled']:,} in {len(classes):,} classes: {sizes}"
-    if facts.get("labelled_neighbour_pairs"):
+    if facts.get("labelled_neighbour_pairs", 0) > 1:
         yield (
             f"labelled neighbours agree in {facts['neighbour_agreement']:.0%} of "
             f"{facts['labelled_neighbour_pairs']:,} pairs (by chance, "
@@ -108,8 +112,9 @@ def _files(facts: Summary) -> Iterator[Line]:
 
 def _node_verdict(estimate: Summary) -> list[str]:
     if not estimate["tested"]:
-        return ["The accuracy is unknown.", "No class has a second label to test on; add some."]
+        return ["The accuracy is unknown.", "Too few classes have a second label to test on."]
     (low, high), scores = estimate["interval"], estimate["baselines"]
+    is_trivial = "features" in scores and scores["both"] <= scores["nothing"] + 0.01
     helps = {
         True: "The graph helps",
         False: "The graph does not help",
@@ -125,6 +130,8 @@ def _node_verdict(estimate: Summary) -> list[str]:
         f"The 90% interval is {low:.0%} to {high:.0%}, from {estimate['tested']:,} held-out "
         "labels, if those are typical of the rest.",
         f"{helps}: {figures}.",
+        *[f"Always answering the most common class does as well ({scores['nothing']:.0%})."]
+        * is_trivial,
     ]
 
 

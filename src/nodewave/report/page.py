@@ -69,11 +69,8 @@ def _node_parts(model: Any, summary: Summary) -> Page:
     total = sum(model.weights_.values()) or 1
     page["members"] = [(name, weight / total) for name, weight in model.weights_.items()]
     if summary["estimate"]["tested"]:
-        scores = summary["estimate"]["baselines"]
-        page["baselines"] = [
-            (title, scores[sees]) for sees, title in wording.BASELINES.items() if sees in scores
-        ]
-        page["suspects"] = model.suspects(15).filter(model.suspects(15)["doubt"] > 0.5).rows()
+        page["baselines"] = wording.baselines(summary["estimate"]["baselines"])
+        page["suspects"] = [tuple(suspect.values()) for suspect in summary["suspects"]]
         page |= _answers(classes, found.codes, np.exp(found.logs["both"]))
     return page
 

@@ -112,7 +112,13 @@ def _separator(text: str, origin: str, reading: Reading) -> str:
     sample = re.sub(r'"[^"]*"', "x", _head(text))
     sample = re.sub(r" *([,;|\t]) *|( ) +", r"\1\2", sample)
     lines = [line.strip(" ")[: SAMPLE // 4] for line in sample.split("\n") if line.strip()]
-    dialect = clevercsv.Detector().detect("\n".join(lines[:40]), delimiters=list(",;\t| "))
+    # Spaces are inside the cells if some line has none, and another mark is on all.
+    is_marked = any(all(mark in line for line in lines) for mark in ",;\t|") and any(
+        " " not in line for line in lines
+    )
+    dialect = clevercsv.Detector().detect(
+        "\n".join(lines[:40]), delimiters=list(",;\t|" + " " * (not is_marked))
+    )
     if dialect is None:
         raise InputError(f"{origin}: its separator is unclear. Name it with --separator.")
     return dialect.delimiter or ","
