@@ -133,7 +133,12 @@ def against(name, title, draws, peer):
     runs = [ours(*draw) for draw in draws]
     denials = sum(run["helps"] is False for run in runs)
     theirs = percent([peer_score(name, peer, *draw) for draw in draws])
-    row(f"{name}, {title}", percent([run["accuracy"] for run in runs]), theirs, f"{denials} of {len(runs)}")
+    row(
+        f"{name}, {title}",
+        percent([run["accuracy"] for run in runs]),
+        theirs,
+        f"{denials} of {len(runs)}",
+    )
 
 
 def suspects():

@@ -24,7 +24,8 @@ def with_nodewave():
     import nodewave as nw
     from nodewave.io.summary import describe_graph
 
-    return lambda path: describe_graph(*nw.read_graph(path))
+    read_graph = nw.read_graph
+    return lambda path: describe_graph(*read_graph(path))
 
 
 def with_pandas():

@@ -6,13 +6,16 @@ import pandas as pd
 import polars as pl
 import pytest
 import torch
-from conftest import told
+from conftest import random_adjacency, told
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from torch_geometric.data import Data
 
 import nodewave as nw
+from nodewave.algorithms.evidence import labels_in_reach
+from nodewave.tables import numbering
 
 
 def links(graph):
@@ -190,3 +193,19 @@ def test_pyg_data_keeps_isolated_nodes_features_and_labels():
     graph, _, labels = nw.read_graph(data)
     assert links(graph) == {("0", "1"): 2, ("1", "2"): 3} and labels.tolist() == [0, 1, 0, 1]
     np.testing.assert_array_equal(nw.Graph(data).features, data.x)
+
+
+@given(st.lists(st.lists(st.text("ab0", max_size=14), max_size=40), min_size=1, max_size=3))
+def test_ids_are_numbered_in_order_of_appearance(monkeypatch, lists):
+    monkeypatch.setattr(numbering, "CHUNK", 7)
+    distinct, positions = numbering.number([pl.Series(ids, dtype=pl.String) for ids in lists])
+    assert distinct.to_list() == list(dict.fromkeys(name for ids in lists for name in ids))
+    assert [distinct.gather(rows).to_list() for rows in positions] == lists
+
+
+@given(st.integers(0, 999), st.floats(0, 0.08))
+def test_labels_in_reach_follow_scipys_components(seed, density):
+    adjacency = nw.Graph(random_adjacency(40, density, seed)).adjacency
+    part = connected_components(adjacency)[1]
+    expected = (part[:, None] == part[:9]).sum(axis=1)
+    np.testing.assert_array_equal(labels_in_reach(adjacency, np.arange(9)), expected)

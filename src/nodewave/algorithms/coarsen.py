@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nodewave.algorithms.kernels import kernel
 from nodewave.algorithms.seeds import Seed, as_seed
 from nodewave.errors import check_choice, check_count
 from nodewave.graph import Graph, as_graph
 from nodewave.graph.assemble import Contents
+from nodewave.kernels import kernel
 from nodewave.limits import check_memory
 from nodewave.tables.ids import given_ids
 

@@ -2,16 +2,40 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from nodewave.algorithms.sparse_kernel import kernel_arrays
 from nodewave.graph import Graph
+from nodewave.kernels import kernel
 
 
 def _parts(adjacency: sparse.csr_array, labelled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each node's connected part, and each part's number of labels."""
-    # On a symmetric matrix the strong components are the same, and need no transpose.
-    n_parts, part = connected_components(adjacency, connection="strong")
+    part = np.arange(adjacency.shape[0], dtype=np.int32)
+    n_parts = _join_parts(*kernel_arrays(adjacency, np.float64)[:2], part)
     return part, np.bincount(part[labelled], minlength=n_parts)
+
+
+@kernel
+def _join_parts(indptr: np.ndarray, indices: np.ndarray, parents: np.ndarray) -> int:
+    """Number the parts by union-find, which reads the edges in order where a search would jump."""
+    for node in range(parents.size):
+        root = node
+        for edge in range(indptr[node], indptr[node + 1]):
+            other = indices[edge]
+            if other > node:
+                break
+            while parents[other] != other:
+                parents[other] = parents[parents[other]]
+                other = parents[other]
+            if other != root:
+                parents[max(root, other)] = min(root, other)
+                root = min(root, other)
+    n_parts = 0
+    for node in range(parents.size):  # a parent comes before its child
+        is_root = parents[node] == node
+        parents[node] = n_parts if is_root else parents[parents[node]]
+        n_parts += is_root
+    return n_parts
 
 
 def parts_without_labels(adjacency: sparse.csr_array, labelled: np.ndarray) -> tuple[int, int]:

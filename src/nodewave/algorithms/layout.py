@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse
 
 from nodewave.algorithms.embedding import top_directions
-from nodewave.algorithms.kernels import kernel
 from nodewave.algorithms.normalize import local_view
 from nodewave.algorithms.products import multiplier
 from nodewave.graph import Graph
+from nodewave.kernels import kernel
 
 MOST_MOVES = 6_000_000
 

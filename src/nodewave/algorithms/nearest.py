@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from nodewave.algorithms.kernels import in_threads, kernel, n_threads, spans
+from nodewave.kernels import in_threads, kernel, n_threads, spans
 from nodewave.tables.matrices import Matrix, dense
 
 TREE_DIMENSIONS = 10  # beyond this, a k-d tree visits most points anyway

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nodewave.algorithms.kernels import kernel
 from nodewave.algorithms.normalize import with_loops
 from nodewave.algorithms.seeds import Seed, as_seed
 from nodewave.algorithms.walks import Counts, Walks, expected_counts, sampled_counts
 from nodewave.errors import check_count, check_number
 from nodewave.graph import as_graph
+from nodewave.kernels import kernel
 
 
 def ppmi(

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from nodewave.algorithms.kernels import in_threads, n_threads
 from nodewave.algorithms.sparse_kernel import kernel_arrays, multiply_rows
+from nodewave.kernels import in_threads, n_threads
 from nodewave.tables.matrices import Matrix
 
 Product = Callable[[np.ndarray], np.ndarray]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from nodewave.algorithms import lanes
-from nodewave.algorithms.kernels import lean_kernel
+from nodewave.kernels import lean_kernel
 
 
 def kernel_arrays(matrix: sparse.csr_array, precision: Any) -> tuple[Any, ...]:

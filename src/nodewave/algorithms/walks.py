@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nodewave.algorithms.kernels import in_threads, kernel, n_threads, spans
 from nodewave.algorithms.normalize import scale_rows, transitions
+from nodewave.kernels import in_threads, kernel, n_threads, spans
 from nodewave.limits import check_memory
 
 # Pairs held at once. Beyond that, the same walks are taken again for each block of rows.

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from nodewave.kernels import kernel
 from nodewave.notes import Note, note
 
 
@@ -17,28 +18,69 @@ def merge_edges(
             "zero_weights", np.count_nonzero(keep & (weights == 0)), "edges of weight 0, dropped"
         )
         keep &= weights != 0
-        weights = None if (weights == 1).all() else weights[keep].astype(np.float64)
-    keys = (np.minimum(sources, targets).astype(np.int64) << 32 | np.maximum(sources, targets))[
-        keep
-    ]
-    if weights is None:
+    keys = np.empty(np.count_nonzero(keep), dtype=np.int64)
+    _pair_keys(*(np.require(end, np.int32, ["C", "W"]) for end in (sources, targets)), keep, keys)
+    if weights is None or (weights == 1).all():
         keys.sort()
+        weights = np.empty(0)
     else:
         order = np.argsort(keys)
-        keys, weights = keys[order], weights[order]
-    first = np.flatnonzero(np.diff(keys, prepend=-1))
+        keys, weights = keys[order], weights[keep][order].astype(np.float64)
+    starts = _count_ends(keys, np.zeros(n_nodes + 1, dtype=np.int32)).cumsum()
+    values, columns = np.ones(starts[-1]), np.empty(starts[-1], dtype=np.int32)
+    _fill_both_ways(keys, weights, repeats == "sum", starts.copy(), columns, values)
     how = "adding their weights" if repeats == "sum" else "keeping the largest weight"
     notes += note(
-        "repeated_edges", keys.size - first.size, f"repeated or reversed edges, merged {how}"
+        "repeated_edges", keys.size - values.size // 2, f"repeated or reversed edges, merged {how}"
     )
-    if weights is not None:
-        merged = (np.add if repeats == "sum" else np.maximum).reduceat(weights, first)
-    else:
-        merged = np.diff(first, append=keys.size) if repeats == "sum" else np.ones(first.size)
-    keys = keys[first]
-    index = np.int32 if keys.size < 2**30 else np.int64
-    indptr = np.searchsorted(keys, np.arange(n_nodes + 1) << 32).astype(index)
-    columns = keys.astype(np.int32).astype(index, copy=False)
-    del keys, first
-    upper = sparse.csr_array((merged, columns, indptr), (n_nodes, n_nodes), dtype=np.float64)
-    return upper + upper.T, notes
+    starts = starts.astype(np.int32) if values.size < 2**31 else starts
+    adjacency = sparse.csr_array((values, columns, starts), shape=(n_nodes, n_nodes))
+    adjacency.has_canonical_format = True
+    return adjacency, notes
+
+
+@kernel
+def _pair_keys(
+    sources: np.ndarray, targets: np.ndarray, keep: np.ndarray, keys: np.ndarray
+) -> None:
+    """Write each kept edge as its low and its high node in 64 bits."""
+    size = 0
+    for edge in range(sources.size):
+        if keep[edge]:
+            low, high = min(sources[edge], targets[edge]), max(sources[edge], targets[edge])
+            keys[size] = np.int64(low) << 32 | high
+            size += 1
+
+
+@kernel
+def _count_ends(keys: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Count the distinct ones of sorted pairs at each node, one place further on."""
+    for edge in range(keys.size):
+        is_new = edge == 0 or keys[edge] != keys[edge - 1]
+        counts[1 + (keys[edge] >> 32)] += is_new
+        counts[1 + (keys[edge] & 0xFFFFFFFF)] += is_new
+    return counts
+
+
+@kernel
+def _fill_both_ways(
+    keys: np.ndarray,
+    weights: np.ndarray,
+    add: bool,
+    cursors: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Write sorted pairs to the rows of both their nodes."""
+    weight = 0.0
+    for edge in range(keys.size):
+        own = weights[edge] if weights.size else 1.0
+        weight = weight + own if add else max(weight, own)
+        if edge + 1 == keys.size or keys[edge + 1] != keys[edge]:
+            low, high = keys[edge] >> 32, keys[edge] & 0xFFFFFFFF
+            columns[cursors[low]], columns[cursors[high]] = high, low
+            if weight != 1:
+                values[cursors[low]] = values[cursors[high]] = weight
+            cursors[low] += 1
+            cursors[high] += 1
+            weight = 0.0

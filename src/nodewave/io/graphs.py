@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from nodewave.algorithms.leaks import copied_columns
+from nodewave.algorithms.neighbors import link_similar
 from nodewave.errors import InputError, a_few
 from nodewave.graph import Graph
 from nodewave.graph.assemble import Contents, assemble, own_nodes
@@ -99,9 +101,6 @@ def _known_labels(part: Nodes | None, contents: Contents) -> tuple[np.ndarray, n
 
 
 def _link_by_features(contents: Contents, k: int, rows: np.ndarray, labels: np.ndarray) -> Contents:
-    from nodewave.algorithms.leaks import copied_columns
-    from nodewave.algorithms.neighbors import link_similar  # Numba takes a moment to load
-
     # A copy of the target must not shape the edges either.
     classes, codes = np.unique(labels, return_inverse=True)
     return link_similar(contents, k, copied_columns(contents.features, rows, codes, classes)[0])

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nodewave.algorithms.kernels import Kernel, in_threads, spans
+from nodewave.kernels import Kernel, in_threads, spans
 
 SMALL_WORK = 2_000_000  # multiplications that take less time than waking a thread
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from nodewave.algorithms import lanes
-from nodewave.algorithms.kernels import compiled_for, kernel, lean_kernel
+from nodewave.kernels import compiled_for, kernel, lean_kernel
 
 ROWS, COLUMNS, DEPTH = 240, 64, 128  # a tile of the result, and a panel that fits the first cache
 MATRIX, STACK = numba.float32[:, :], numba.float32[:, :, :]  # with any strides

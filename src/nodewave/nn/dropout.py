@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nodewave.algorithms.kernels import lean_kernel
+from nodewave.kernels import lean_kernel
 from nodewave.nn.backend import array, has_kernels, over_rows
 
 Rng = np.random.Generator | None  # None means evaluation: nothing is dropped

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from nodewave.algorithms.kernels import lean_kernel
+from nodewave.kernels import lean_kernel
 from nodewave.nn.backend import array, empty, has_kernels, over_rows
 
 EPSILON, MOMENTUM = 1e-5, 0.1

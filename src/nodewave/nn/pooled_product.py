@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from nodewave.algorithms.kernels import kernel
+from nodewave.kernels import kernel
 from nodewave.nn.backend import array, empty, over_rows
 from nodewave.nn.dense_kernel import COLUMNS, add_tile, new_panel
 from nodewave.nn.tree_pool import TreePool, keep_larger, pass_if_winner

@@ -8,8 +8,8 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from nodewave.algorithms.kernels import lean_kernel
 from nodewave.errors import InputError, check_choice
+from nodewave.kernels import lean_kernel
 from nodewave.nn.backend import array, empty, has_kernels, over_rows
 from nodewave.nn.operator import Operator
 

@@ -53,11 +53,11 @@ def read_cells(path: Path, reading: Reading) -> Table:
     if comments and _names_columns(comments[-1], text, separator):
         text = comments.pop().lstrip("#% \t") + "\n" + text
     n_comments = sum(map(bool, comments))
-    if "\n#" in text:  # a later comment is one only if it cannot be a row
+    if "#" in text and "\n#" in text:  # a later comment is one only if it cannot be a row
         rest = ".*" if separator == " " else f'[^"\n{separator}]*'
         text, n_later = re.subn(rf"\n#(?: {rest})?(?=\n|$)", "\n", text)
         n_comments += n_later
-    if separator == " " and any(gap in text for gap in ("  ", "\t", "\n ")):
+    if separator == " " and any(gap in text for gap in ("\t", "  ", "\n ", " \n")):
         text = _single_spaces(text)
     # Quotes that open no cell, as in 5" disk, are ordinary characters.
     quoted = '"' in text and (text[0] == '"' or '\n"' in text or f'{separator}"' in text)
@@ -100,7 +100,7 @@ def _head(text: str) -> str:
 
 
 def _separator(text: str, origin: str, reading: Reading) -> str:
-    if not text.strip():
+    if not text or text.isspace():
         raise InputError(f"{origin} has no rows.")
     if reading.separator is not None:
         separator = SEPARATORS.get(reading.separator, reading.separator)

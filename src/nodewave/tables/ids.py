@@ -9,6 +9,7 @@ import polars as pl
 from nodewave.errors import InputError, a_few
 from nodewave.limits import MAX_NODES, check_limit
 from nodewave.tables.cells import as_text, series_of, whole_numbers
+from nodewave.tables.numbering import number
 from nodewave.tables.table import Table
 
 FEWEST_MATCHES = 0.2  # of the shorter list
@@ -60,8 +61,7 @@ def number_ids(lists: Sequence[pl.Series]) -> tuple[pl.Series, list[np.ndarray]]
     """Return the distinct ids in order of appearance, and each list as positions among them."""
     if len({ids.dtype for ids in lists}) > 1:
         lists = [as_text(ids) for ids in lists]
-    distinct = pl.concat(lists, rechunk=False).unique(maintain_order=True)
-    return distinct, [positions_in(distinct, ids) for ids in lists]
+    return number(lists)
 
 
 def positions_in(distinct: pl.Series, ids: pl.Series) -> np.ndarray:

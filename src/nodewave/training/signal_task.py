@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from nodewave.algorithms.kernels import spans
 from nodewave.algorithms.scaling import Scaler
+from nodewave.kernels import spans
 from nodewave.nn.signal_network import SignalNetwork
 from nodewave.tables.matrices import Matrix, dense
 from nodewave.training.loop import Score
