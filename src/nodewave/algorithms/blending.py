@@ -2,8 +2,6 @@
 
 import numpy as np
 
-STIFFNESS = 2.0  # how firmly few labels leave the weights at their start
-
 
 def log_softmax(scores: np.ndarray) -> np.ndarray:
     shifted = scores - scores.max(axis=1, keepdims=True)
@@ -11,19 +9,20 @@ def log_softmax(scores: np.ndarray) -> np.ndarray:
 
 
 def fit_weights(votes: np.ndarray, codes: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """Minimise cross-entropy plus ``STIFFNESS ‖w − start‖²`` over weights that are 0 or more."""
+    """Minimise the Brier score plus ``‖w − start‖²`` over weights that are 0 or more.
+
+    Unlike cross-entropy, it is not ruled by a few wrong labels or confident mistakes.
+    """
     from scipy.optimize import minimize
 
-    flat, right = (
-        votes.reshape(-1, len(start)).astype(float),
-        votes[range(len(codes)), codes].sum(0),
-    )
+    flat = votes.reshape(-1, len(start)).astype(float)
+    is_right = codes[:, None] == np.arange(votes.shape[1])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax((flat @ weights).reshape(votes.shape[:2]))
-        away = weights - start
-        value = STIFFNESS * away @ away - logs[range(len(codes)), codes].sum()
-        return value, np.exp(logs).ravel() @ flat - right + 2 * STIFFNESS * away
+        odds = np.exp(log_softmax((flat @ weights).reshape(votes.shape[:2])))
+        errors, away = odds - is_right, weights - start
+        slopes = odds * (errors - (errors * odds).sum(axis=1, keepdims=True))
+        return (errors**2).sum() + away @ away, 2 * (slopes.ravel() @ flat + away)
 
     return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start)).x
 
@@ -45,8 +44,8 @@ def fit_sharpness(scores: np.ndarray, codes: np.ndarray) -> float:
     """Return the factor on ``scores`` at which the top probability best foretells being right."""
     is_right, factors = scores.argmax(axis=1) == codes, np.geomspace(0.2, 3, 41)
 
-    def loss(factor: float) -> float:
+    def loss(factor: float) -> float:  # with a penalty, so that few labels leave it near 1
         top = np.exp(log_softmax(factor * scores).max(axis=1)).clip(1e-4, 1 - 1e-4)
-        return STIFFNESS * np.log(factor) ** 2 - np.log(np.where(is_right, top, 1 - top)).sum()
+        return 2 * np.log(factor) ** 2 - np.log(np.where(is_right, top, 1 - top)).sum()
 
     return float(min(factors, key=loss))
