@@ -1,4 +1,7 @@
-"""Time a training step of GCN and DGCN beside the fastest PyG set-up. Add --compile to try that."""
+"""Time a training step of GCN and DGCN beside the fastest PyG set-up.
+
+``--compile`` also tries torch.compile on GCN-16.
+"""
 
 import sys
 
@@ -12,7 +15,7 @@ from nodewave.algorithms.normalize import global_view, local_view
 
 def peer_time(graph, views, train, hidden):
     times, most = {}, torch.get_num_threads()
-    for set_up in pyg_nodes.set_ups(graph.features, "--compile" in sys.argv):
+    for set_up in pyg_nodes.set_ups(graph.features, "--compile" in sys.argv and hidden == 16):
         *_, step = pyg_nodes.training_step(graph.features, views, train, hidden, *set_up)
         for n_threads in {1, most}:
             torch.set_num_threads(n_threads)
@@ -37,5 +40,4 @@ if __name__ == "__main__":
     for name in CITATIONS:
         data = citation(name)
         compare(name, nw.GCN(data.graph, hidden=(16,), epochs=600), data.train)
-        compare(name, nw.GCN(data.graph, hidden=(64,), epochs=300), data.train)
         compare(name, nw.DGCN(data.graph, hidden=(32,), epochs=100), data.train)

@@ -87,3 +87,20 @@ def test_a_damaged_or_newer_file_is_refused(saved, damage):
 
 def test_saving_says_what_the_file_holds(cli, files):
     assert "holds the graph" in cli("label", *files, "--method", "gcn", "--save", "m.nw").err
+
+
+@pytest.mark.parametrize("name", ["GCN", "DGCN", "NodeClassifier", "ChebNet"])
+def test_files_of_format_1_still_open(name):
+    """These files were saved once, and must never be saved again."""
+    folder = Path(__file__).parent / "models"
+    model, expected = (
+        nw.load(folder / f"{name}-1.nw"),
+        json.loads((folder / "answers-1.json").read_text()),
+    )
+    if name == "ChebNet":
+        found = model.predict_proba(np.eye(20)[:1])
+    else:
+        new = {"id": ["new"], "size": [2.5], "town": ["Oslo"], "bio": ["we like graphs"]}
+        found = model.extend(new, [("new", "n1")]).predict_proba(["new"])
+        assert model.explain("n9").label in model.classes_
+    np.testing.assert_allclose(found[0], expected[name], atol=1e-4)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import polars as pl
 import rich.console
 import rich.progress
+from numba.core import event
 
 from nodewave.files import check_outputs
 from nodewave.io.output import as_csv, check_format, write_table
@@ -48,9 +49,29 @@ def harmless(line: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], line)
 
 
+class _Compiling(event.Listener):
+    """Say once why the first run is slow."""
+
+    console: "Console | None" = None
+    has_said = False
+
+    def on_start(self, _: Any) -> None:
+        if self.console and not self.has_said:
+            self.has_said = True
+            self.console.say("Compiling for this machine; later runs start faster.")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+_COMPILING = _Compiling()
+event.register("numba:compile", _COMPILING)
+
+
 class Console:
     def __init__(self, quiet: bool, as_json: bool) -> None:
         self.quiet, self.as_json = quiet, as_json
+        _COMPILING.console = self
 
     def say(self, line: str = "") -> None:
         if not self.quiet:

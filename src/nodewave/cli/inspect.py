@@ -27,6 +27,7 @@ def inspect_signals(files: SignalFiles, options: dict[str, Any]) -> Summary:
 
     reading = Reading(**options)
     data = read_signals(files.signals, reading, files.group)
+    data = data._replace(notes=data.notes + data.signals.gap_note())
     return describe_signals(
         data, signal_graph(data, reading, files.graph, files.coordinates, files.grid)
     )

@@ -3,16 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from nodewave.cli.console import Console, Outputs, SignalFiles
 from nodewave.estimators.chebnet import ChebNet
 from nodewave.estimators.evaluation import fit_and_test
 from nodewave.io.signal_graphs import signal_graph
 from nodewave.io.signals import check_apart, plain_values, read_signals
 from nodewave.io.summary import Summary, as_records, describe_signals
-from nodewave.notes import note
-from nodewave.tables.matrices import stored
 from nodewave.tables.table import Reading
 
 
@@ -53,8 +49,10 @@ def predict_signals(
         path, reading, wanted=model.columns_, labelled="target" in options, strict=False
     )
     table = model.predict_table(data.signals, probabilities=outputs.probabilities)
-    gaps = note("imputed", np.isnan(stored(data.signals.values)).sum(), "empty cells, filled")
-    summary: Summary = {"predicted": table.height, "notes": as_records(data.notes + gaps)}
+    summary: Summary = {
+        "predicted": table.height,
+        "notes": as_records(data.notes + data.signals.gap_note()),
+    }
     if data.labels is not None:
         summary["accuracy"] = model.score(data.signals, plain_values(data.labels))
     console.write(table, outputs, summary)

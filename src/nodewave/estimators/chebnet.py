@@ -21,7 +21,6 @@ from nodewave.graph import Graph, as_graph
 from nodewave.nn.signal_network import SignalArchitecture, SignalNetwork
 from nodewave.notes import note
 from nodewave.tables.labels import class_codes, label_array
-from nodewave.tables.matrices import stored
 from nodewave.tables.signals import Signals, as_signals
 from nodewave.training.devices import find_device
 from nodewave.training.loop import Progress, make_plan, train
@@ -154,52 +153,17 @@ class ChebNet(Estimator):
         self.graph_ = column_graph(signals, self.scaler_) if graph is None else graph
         nodes = np.array(self.columns_ or range(signals.n_nodes), dtype=str)
         self.unused_nodes_ = tuple(nodes[copies // signals.n_channels].tolist())
-        names = a_few(self.unused_nodes_)
-        gaps = np.isnan(stored(signals.values)).sum() if signals.values.dtype.kind == "f" else 0
-        self.notes_ = (
-            *note(
-                "target_copies", len(copies), f"columns that copy the target, not used ({names})"
-            ),
-            *note("imputed", gaps, "empty cells, filled with the node's usual value"),
-        )
+        text = f"columns that copy the target, not used ({a_few(self.unused_nodes_)})"
+        self.notes_ = note("target_copies", len(copies), text) + signals.gap_note()
 
     def _learn(
         self, examples: Examples, held_out: Examples | None, progress: Progress | None
     ) -> None:
-        n_signals = len(examples.rows)
-        batch_size = (
-            int(np.clip(n_signals // 10, 16, 100)) if self.batch_size is None else self.batch_size
-        )
-        check_count("batch_size", batch_size)
-        # Few signals need more passes to make up about a thousand steps.
-        epochs = (
-            int(np.clip(1000 * batch_size // n_signals, 10, 60))
-            if self.epochs is None
-            else self.epochs
-        )
+        batch_size, epochs = self._length(len(examples.rows))
         plan = make_plan(epochs, self.learning_rate, self.rate_schedule, self.patience)
-        check_choice("init", self.init, ("uniform", "paper"))
         for name in ("dropout", "filter_dropout", "momentum", "label_smoothing"):
             check_number(name, getattr(self, name), below=1)
-        stages = plan_stages(
-            self.graph_, self.filters, self.n_terms, self.pool, self.lambda_max, self.seed_
-        )
-        sizes = (*check_counts("hidden", self.hidden), len(self.classes_))
-        architecture = SignalArchitecture(
-            *self.shape_,
-            stages,
-            sizes,
-            self.pooling,
-            self.batch_norm,
-            self.dropout,
-            self.filter_dropout,
-        )
-        check_size(architecture, min(batch_size, n_signals))
-        generator = torch.Generator().manual_seed(self.seed_)
-        network = SignalNetwork(architecture, generator)
-        if self.init == "paper":
-            network.start_as_published(generator)
-        network.to(find_device(self.device))
+        network = self._new_network(batch_size).to(find_device(self.device))
         decays = [
             (part, 0.0 if name.startswith("blocks") else self.weight_decay)
             for name, part in network.named_parameters()
@@ -211,6 +175,30 @@ class ChebNet(Estimator):
         optimizer = Optimizer(self.optimizer, decays, self.momentum)
         self.history_, self.best_epoch_ = train(task, optimizer, plan, self.seed_, progress)
         self.network_ = network
+
+    def _length(self, n_signals: int) -> tuple[int, int]:
+        """Return the batch size and the epochs; few signals get more, for about 1,000 steps."""
+        size = (
+            int(np.clip(n_signals // 10, 16, 100)) if self.batch_size is None else self.batch_size
+        )
+        check_count("batch_size", size)
+        epochs = int(np.clip(1000 * size // n_signals, 10, 60))
+        return min(size, n_signals), epochs if self.epochs is None else self.epochs
+
+    def _new_network(self, batch_size: int) -> SignalNetwork:
+        check_choice("init", self.init, ("uniform", "paper"))
+        n_nodes, n_channels = self.shape_
+        layers = self.filters, self.n_terms, self.pool
+        stages = plan_stages(self.graph_, *layers, self.lambda_max, self.seed_)
+        sizes = (*check_counts("hidden", self.hidden), len(self.classes_))
+        settings = self.pooling, self.batch_norm, self.dropout, self.filter_dropout
+        architecture = SignalArchitecture(n_nodes, n_channels, stages, sizes, *settings)
+        check_size(architecture, batch_size)
+        generator = torch.Generator().manual_seed(self.seed_)
+        network = SignalNetwork(architecture, generator)
+        if self.init == "paper":
+            network.start_as_published(generator)
+        return network
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "network_")

@@ -15,7 +15,7 @@ from nodewave.tables.labels import label_column
 from nodewave.tables.nodes import usual_target
 from nodewave.tables.read import as_frame, file_kind, read_table
 from nodewave.tables.signals import Signals, as_signals, signals_of_table
-from nodewave.tables.table import Reading, Table
+from nodewave.tables.table import Name, Reading, Table
 
 SIGNAL_ARRAYS = ("X", "x", "signals")
 NODE_NAMES = ("nodes", "channels", "columns")
@@ -32,9 +32,14 @@ class SignalFile(NamedTuple):
 
 
 def read_signals(
-    path: PathLike, reading: Reading, group: str | None = None, wanted: Sequence[str] | None = None,
-    *, labelled: bool = True, strict: bool = True,
-) -> SignalFile:  # fmt: skip
+    path: PathLike,
+    reading: Reading,
+    group: str | None = None,
+    wanted: Sequence[str] | None = None,
+    *,
+    labelled: bool = True,
+    strict: bool = True,
+) -> SignalFile:
     """Read a table with a column a node, or arrays. Only ``wanted`` columns are read, if given.
 
     Unless ``strict``, the file may lack the columns that the options set aside.
@@ -44,31 +49,30 @@ def read_signals(
         signals, table = _from_arrays(path)
     else:
         table = read_table(path, reading, "signal", names=wanted or ())
+
+    def find(name: Name | None, option: str) -> str | None:
+        return (
+            None if name is None else table.column(name, option) if strict else table.lookup(name)
+        )
+
     target = _target(table, reading) if labelled else None
-    if group is not None:
-        group = table.column(group, "--group") if strict else table.lookup(group)
-    id_name = None if reading.id is None else table.lookup(reading.id)
-    if id_name is None and reading.id is not None and strict:
-        table.column(reading.id, "--id")
-    labels, told = (None, ()) if target is None else label_column(table, target, reading)
+    roles = {"target": target, "group": find(group, "--group"), "id": find(reading.id, "--id")}
     if signals is None:
-        ignored = [table.lookup(name) for name in reading.ignore]
-        if None in ignored and strict:
-            table.column(reading.ignore[ignored.index(None)], "--ignore")
-        rest = table.without(*{target, group, id_name, *ignored})
+        rest = table.without(
+            *{*roles.values(), *(find(name, "--ignore") for name in reading.ignore)}
+        )
+        signals = signals_of_table(rest, reading.decimal, wanted if table.has_header else None)
         if not table.has_header:  # then only their order says which node a column is
-            signals = signals_of_table(rest, reading.decimal)._replace(columns=None)
-        else:
-            signals = signals_of_table(rest, reading.decimal, wanted)
-    used = f"target {target!r}, " * (target is not None) + f"group {group!r}, " * (
-        group is not None
-    )
-    read = table.read_note(f"{used}{signals.n_nodes:,} nodes")._replace(
-        count=signals.values.shape[0]
-    )
-    groups = None if group is None else table.frame[group]
-    signals = signals if id_name is None else signals._replace(ids=table.frame[id_name])
-    return SignalFile(str(path), signals, labels, groups, (read, *table.notes, *told))
+            signals = signals._replace(columns=None)
+    found = {role: table.frame[name] for role, name in roles.items() if name is not None}
+    labels, told = (None, ()) if target is None else label_column(table, target, reading)
+    used = [
+        *(f"{role} {cells.name!r}" for role, cells in found.items()),
+        f"{signals.n_nodes:,} nodes",
+    ]
+    read = table.read_note(", ".join(used))._replace(count=signals.values.shape[0])
+    signals = signals._replace(ids=found.get("id", signals.ids))
+    return SignalFile(str(path), signals, labels, found.get("group"), (read, *table.notes, *told))
 
 
 def _target(table: Table, reading: Reading) -> str:

@@ -1,8 +1,7 @@
 """Join tables and matrices of features into one matrix, with a row for every node."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,9 @@ from nodewave.errors import InputError, a_few
 from nodewave.limits import check_memory
 from nodewave.notes import Note, note
 from nodewave.tables import names
-from nodewave.tables.cells import as_text
-from nodewave.tables.encoders import Encoder, count_unseen, encode, fit_encoder
-from nodewave.tables.kinds import chosen_kinds, kind_of
+from nodewave.tables.columns import fit_encoders, with_numbers
+from nodewave.tables.encoders import Encoder, count_unseen, encode
+from nodewave.tables.kinds import chosen_kinds
 from nodewave.tables.matrices import SPARSE_BELOW, Matrix, dense, join, medians, stored
 from nodewave.tables.nodes import Nodes
 from nodewave.tables.table import Reading, Table
@@ -43,11 +42,11 @@ def build_features(
     parts: Sequence[Placed], n_nodes: int, reading: Reading
 ) -> tuple[Features | None, tuple[Note, ...]]:
     """Learn an encoder for every usable column, and apply it."""
-    parts = [(_with_numbers(part, reading), rows) for part, rows in parts]
+    parts = [(with_numbers(part, reading), rows) for part, rows in parts]
     chosen = chosen_kinds([part.table for part, _ in parts if part.table], reading)
     encoders, dropped = list[Encoder](), list[Encoder]()
     for part, _ in parts:
-        for encoder in _fit_encoders(part, chosen, reading):
+        for encoder in fit_encoders(part, chosen, reading):
             (encoders if encoder.width else dropped).append(encoder)
     if clash := [name for name, n in Counter(e.name for e in encoders).items() if n > 1]:
         raise InputError(f"Two files have the feature {a_few(clash)}. Rename or drop it in one.")
@@ -78,7 +77,7 @@ def more_features(
         names.plain(e.name) for e in known.encoders if e.kind != "number" or e.decimal == ","
     }
     parts = [
-        (_with_numbers(_in_form_of(known, part), reading, as_written), rows) for part, rows in parts
+        (with_numbers(_in_form_of(known, part), reading, as_written), rows) for part, rows in parts
     ]
     if optional := {known.encoders[source].name for source in known.sources()[unused]} - {""}:
         gaps = Table("", pl.DataFrame(schema=dict.fromkeys(optional, pl.String)))
@@ -97,57 +96,6 @@ def _in_form_of(known: Features, part: Nodes) -> Nodes:
             matrix=part.table.frame.cast(pl.Float64, strict=False).to_numpy(), table=None
         )
     return part
-
-
-def _with_numbers(part: Nodes, reading: Reading, as_written: Collection[str] = ()) -> Nodes:
-    """Convert all text columns of plain numbers in one call, which wide tables need."""
-    if part.table is None or reading.decimal == "," or reading.kinds:
-        return part
-    frame = part.table.frame
-    floats = frame.select(pl.col(pl.String).cast(pl.Float64, strict=False))
-    whole = {
-        cells.name: cells
-        for cells in floats
-        if cells.null_count() == frame[cells.name].null_count()
-        and names.plain(cells.name) not in as_written
-    }
-    converted = pl.DataFrame([whole.get(cells.name, cells) for cells in frame])
-    return part._replace(table=replace(part.table, frame=converted))
-
-
-def _fit_encoders(part: Nodes, chosen: dict[str, str], reading: Reading) -> Iterator[Encoder]:
-    if part.matrix is not None:
-        yield Encoder("", "matrix", part.matrix.shape[1])
-    for cells in part.table.frame if part.table else ():
-        assert part.table
-        if cells.name in chosen:
-            if chosen[cells.name]:
-                yield fit_encoder(part.table, cells.name, chosen[cells.name], reading.decimal)
-        elif _is_constant(cells) or _is_id(cells, part.ids):
-            yield Encoder(cells.name, "id", 0)
-        else:
-            kind = kind_of(part.table, cells.name, reading)
-            yield fit_encoder(part.table, cells.name, kind, reading.decimal)
-
-
-def _is_constant(cells: pl.Series) -> bool:
-    """A constant column would count as evidence for nodes of which nothing is known."""
-    if cells.has_nulls() or cells.dtype.is_nested():
-        return cells.null_count() == len(cells)
-    return len(cells) > 1 and (cells == cells[0]).all()
-
-
-def _is_id(cells: pl.Series, ids: pl.Series) -> bool:
-    """Spot a copy of the ids, a row number, or a key from another system."""
-    if names.is_key(cells.name) or names.plain(cells.name) in names.INDEX:
-        return cells.is_unique().all()
-    first = str(cells[0]).removesuffix(".0")
-    return (
-        len(ids) > 2
-        and first == str(ids[0])
-        and cells[-1] != cells[0]
-        and as_text(cells).equals(as_text(ids))
-    )
 
 
 def _apply(

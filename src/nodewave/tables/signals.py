@@ -8,6 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from nodewave.errors import InputError, a_few
+from nodewave.notes import Note, note
 from nodewave.tables import names
 from nodewave.tables.cells import check_read, numbers
 from nodewave.tables.matrices import Matrix, as_numbers, checked_csr, stored
@@ -26,6 +27,10 @@ class Signals(NamedTuple):
 
     def take(self, rows: Any) -> "Signals":
         return self._replace(values=self.values[rows], ids=None)
+
+    def gap_note(self) -> tuple[Note, ...]:
+        gaps = np.isnan(stored(self.values)).sum() if self.values.dtype.kind == "f" else 0
+        return note("imputed", gaps, "empty cells, filled with the node's usual value")
 
     def like(
         self, columns: Sequence[str] | None, shape: tuple[int, int], optional: Sequence[str] = ()
