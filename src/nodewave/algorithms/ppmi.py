@@ -7,10 +7,11 @@ from scipy import sparse
 
 from nodewave.algorithms.normalize import with_loops
 from nodewave.algorithms.seeds import Seed, as_seed
-from nodewave.algorithms.walks import Counts, Walks, expected_counts, sampled_counts
+from nodewave.algorithms.walks import Counts, Walks, expected_counts, most_entries, sampled_counts
 from nodewave.errors import check_count, check_number
 from nodewave.graph import as_graph
 from nodewave.kernels import kernel
+from nodewave.limits import check_memory
 
 
 def ppmi(
@@ -45,6 +46,9 @@ def ppmi(
     if exact:
         counts = expected_counts(adjacency, walks)
     else:
+        n_pairs = 2 * walks.per_node * walks.length * walks.window * adjacency.shape[0]
+        n_entries = min(most_entries(adjacency, walks, max_per_row or np.inf), n_pairs)
+        check_memory("The PPMI matrix", 40 * n_entries, "Lower max_per_row, or use --method gcn.")
         counts = sampled_counts(adjacency, walks, as_seed(random_state))
     return _information(counts, shift, max_per_row or adjacency.shape[0])
 

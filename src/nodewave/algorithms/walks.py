@@ -35,7 +35,7 @@ def expected_counts(adjacency: sparse.csr_array, walks: Walks) -> Counts:
     step = transitions(adjacency)
     n_nodes, reach = step.shape[0], min(walks.window, walks.length - 1)
     check_memory(
-        "The exact PPMI matrix", 60 * _most_entries(step, reach), "Sample it with exact=False."
+        "The exact PPMI matrix", 60 * most_entries(step, walks), "Sample it with exact=False."
     )
     visits = [np.full(n_nodes, float(walks.per_node))]
     for _ in range(walks.length - 2):
@@ -92,12 +92,11 @@ def _count_rows(
     return in_threads(work, n_parts)
 
 
-def _most_entries(step: sparse.csr_array, reach: int) -> float:
-    """Bound the entries of ``T + … + T^reach`` by counting paths."""
-    pattern = step.astype(bool)
-    paths = np.ones(step.shape[0])
-    for _ in range(reach):
-        paths = np.minimum(1 + pattern @ paths, step.shape[0])
+def most_entries(adjacency: sparse.csr_array, walks: Walks, a_row: float = np.inf) -> float:
+    """Bound the entries of ``F``, with at most ``a_row`` in each row, by counting paths."""
+    pattern, paths = adjacency.astype(bool), np.ones(adjacency.shape[0])
+    for _ in range(min(walks.window, walks.length - 1)):
+        paths = np.minimum(1 + pattern @ paths, min(adjacency.shape[0], a_row))
     return float(paths.sum())
 
 

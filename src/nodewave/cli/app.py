@@ -202,3 +202,6 @@ def main() -> None:
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        print("Error: this machine ran out of memory. Try a part of the input.", file=sys.stderr)
+        sys.exit(2)

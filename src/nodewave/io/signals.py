@@ -8,7 +8,7 @@ import polars as pl
 
 from nodewave.errors import InputError, a_few
 from nodewave.files import PathLike
-from nodewave.notes import Note
+from nodewave.notes import Note, note
 from nodewave.tables.arrays import ARRAY_FILES, first_of, one_of, read_arrays
 from nodewave.tables.cells import as_text, series_of
 from nodewave.tables.labels import label_column
@@ -65,12 +65,16 @@ def read_signals(
         if not table.has_header:  # then only their order says which node a column is
             signals = signals._replace(columns=None)
     found = {role: table.frame[name] for role, name in roles.items() if name is not None}
-    labels, told = (None, ()) if target is None else label_column(table, target, reading)
+    labels, told = (
+        (None, tuple[Note, ...]()) if target is None else label_column(table, target, reading)
+    )
     used = [
         *(f"{role} {cells.name!r}" for role, cells in found.items()),
         f"{signals.n_nodes:,} nodes",
     ]
     read = table.read_note(", ".join(used))._replace(count=signals.values.shape[0])
+    if labels is not None:
+        told += note("unlabelled_signals", labels.null_count(), "rows with no label, not used")
     signals = signals._replace(ids=found.get("id", signals.ids))
     return SignalFile(str(path), signals, labels, found.get("group"), (read, *table.notes, *told))
 

@@ -117,17 +117,18 @@ def signals_of_table(
         columns.append(values.alias(cells.name))
     matrix = pl.DataFrame(columns).to_numpy(order="c")
     return _checked(
-        Signals(matrix, frame.width, 1, tuple(frame.columns), keys[-1] if keys else None)
+        Signals(matrix, frame.width, 1, tuple(frame.columns), keys[-1] if keys else None), table
     )
 
 
-def _checked(signals: Signals) -> Signals:
+def _checked(signals: Signals, table: Table | None = None) -> Signals:
     values = stored(signals.values)
     if values.dtype.kind == "f" and values.size:
         extremes = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
         if max(abs(float(extreme)) for extreme in extremes) > 1e30:
+            row = (abs(signals.values) > 1e30).nonzero()[0][0]
             raise InputError(
-                "A signal holds a value that is infinite or beyond 1e30. Use a finite number, or "
-                "leave the cell empty."
+                f"{table.place(row) if table else f'Signal {row}'} holds a value that is infinite "
+                "or beyond 1e30. Use a finite number, or leave the cell empty."
             )
     return signals
