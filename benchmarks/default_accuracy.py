@@ -59,7 +59,7 @@ def our_runs(name, n_labels=None, n_draws=10):
 
 
 def peer_score(name, peer, graph, train, rest, seed):
-    if peer == "PyG GCN-64" and name in ("cora", "citeseer"):  # where it does better this way
+    if peer == "PyG GCN-64" and name in ("cora", "citeseer"):  # as in PyG's example
         graph = nw.Graph(graph.adjacency, normalize(graph.features.copy(), "l1"))
     return np.mean(PEERS[peer](graph, train, rest[0], seed) == rest[1])
 
@@ -181,7 +181,7 @@ def explanations():
 def ablation():
     """Add DGCN's further options one by one."""
     data, settings = [citation(name) for name in CITATIONS], {"hidden": (32,), "epochs": 150}
-    heading("DGCN, public split, 5 seeds, %", *CITATIONS)
+    heading("DGCN, public split, 3 seeds, %", *CITATIONS)
     for title, more in {
         "As in the paper": {},
         "+ 8 hops": {"hops": 8, "learning_rate": 0.03, "input_dropout": 0.5},
@@ -195,7 +195,7 @@ def ablation():
                 nw.DGCN(d.graph, random_state=s, **settings)
                 .fit(*d.train, d.validation)
                 .score(*d.test)
-                for s in range(5)
+                for s in range(3)
             ]
             for d in data
         ]

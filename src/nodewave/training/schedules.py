@@ -26,7 +26,8 @@ def rate_curve(name: str, peak: float, epochs: int) -> Callable[[float], float]:
     """Return the learning rate by the epochs done."""
     curves: dict[str, Callable[[float], float]] = {
         "one_cycle": lambda done: peak * one_cycle(done / epochs),
-        "exponential": lambda done: peak * 0.95 ** int(done),
+        # Without the short rise, the first steps from the paper's large weights can kill all units.
+        "exponential": lambda done: peak * 0.95 ** int(done) * min(0.02 + 5 * done, 1),
         "constant": lambda done: peak,
     }
     check_choice("rate_schedule", name, curves)
