@@ -1,4 +1,7 @@
-"""Time a training step of ChebNet beside its peers. Each runs in a process of its own."""
+"""Time a training step of ChebNet beside its peers. Each runs in a process of its own.
+
+A number as the argument runs only that many cases.
+"""
 
 import sys
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from nodewave.kernels import kernel
+from nodewave.kernels import in_threads, kernel, n_threads, spans
 from nodewave.notes import Note, note
 
 
@@ -28,7 +28,9 @@ def merge_edges(
         keys, weights = keys[order], weights[keep][order].astype(np.float64)
     starts = _count_ends(keys, np.zeros(n_nodes + 1, dtype=np.int32)).cumsum()
     values, columns = np.ones(starts[-1]), np.empty(starts[-1], dtype=np.int32)
-    _fill_both_ways(keys, weights, repeats == "sum", starts.copy(), columns, values)
+    given = keys, weights, repeats == "sum", starts.copy(), columns, values
+    parts = spans(n_nodes, n_threads() if keys.size > 500_000 else 1)
+    in_threads(lambda part: _fill_both_ways(*given, *parts[part]), len(parts))
     how = "adding their weights" if repeats == "sum" else "keeping the largest weight"
     notes += note(
         "repeated_edges", keys.size - values.size // 2, f"repeated or reversed edges, merged {how}"
@@ -70,17 +72,20 @@ def _fill_both_ways(
     cursors: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
+    start: int,
+    stop: int,
 ) -> None:
-    """Write sorted pairs to the rows of both their nodes."""
+    """Write sorted pairs to the rows of both their nodes, as far as those are in ``start:stop``."""
     weight = 0.0
     for edge in range(keys.size):
         own = weights[edge] if weights.size else 1.0
         weight = weight + own if add else max(weight, own)
         if edge + 1 == keys.size or keys[edge + 1] != keys[edge]:
             low, high = keys[edge] >> 32, keys[edge] & 0xFFFFFFFF
-            columns[cursors[low]], columns[cursors[high]] = high, low
-            if weight != 1:
-                values[cursors[low]] = values[cursors[high]] = weight
-            cursors[low] += 1
-            cursors[high] += 1
+            for row, column in ((low, high), (high, low)):
+                if start <= row < stop:
+                    columns[cursors[row]] = column
+                    if weight != 1:
+                        values[cursors[row]] = weight
+                    cursors[row] += 1
             weight = 0.0

@@ -14,6 +14,7 @@ from torch import Tensor
 from nodewave.kernels import Kernel, in_threads, spans
 
 SMALL_WORK = 2_000_000  # multiplications that take less time than waking a thread
+LONG_WORK = 100_000_000  # a thread takes the GIL between spans, which costs as much as short ones
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
@@ -48,7 +49,7 @@ def over_rows(kernel: Kernel, n_rows: int, work: int, *arguments: Any) -> None:
         kernel(*arguments, 0, n_rows)
         return
     # More spans than threads even out rows of unequal cost.
-    pending = spans(n_rows, n_threads * min(work // SMALL_WORK // 8 + 1, 8))
+    pending = spans(n_rows, n_threads * min(work // LONG_WORK + 1, 8))
     queue, errors = iter(pending), []
 
     def drain(_: object) -> None:

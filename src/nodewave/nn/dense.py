@@ -54,7 +54,7 @@ class _Product(torch.autograd.Function):
         if needs[0]:
             # The right factor is repacked, slowly if it is transposed: make it the small one.
             grad_a = (
-                matmul(b, grad.mT).mT
+                matmul(b, grad.mT.contiguous()).mT
                 if b.numel() > 4 * grad.numel() and a.numel() < b.numel()
                 else matmul(grad, b.mT)
             )

@@ -28,8 +28,8 @@ def read_text(path: Path, encoding: str) -> str:
     """Return the file's text with plain line ends."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding=encoding) as file:
-            text = str(file.read()).removeprefix("\ufeff")
+        with opener(path, "rb") as file:
+            text = file.read().decode(encoding).removeprefix("\ufeff")
     except UnicodeError as error:
         raise InputError(
             f"{path} is not {encoding} text. Name its encoding with --encoding (Excel on Windows "
@@ -39,7 +39,7 @@ def read_text(path: Path, encoding: str) -> str:
         raise InputError(f"--encoding {encoding!r} is not a known encoding.") from error
     if "\0" in text[:SAMPLE]:
         raise InputError(f"{path} is not {encoding} text. If it is UTF-16, add --encoding utf-16.")
-    return text
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_cells(path: Path, reading: Reading) -> Table:

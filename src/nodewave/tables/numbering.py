@@ -23,7 +23,7 @@ def number(lists: Sequence[pl.Series]) -> tuple[pl.Series, list[np.ndarray]]:
     for ids, codes in zip(lists, positions):
         for start in range(0, len(ids), CHUNK):
             chunk = ids[start : start + CHUNK]
-            if len(table) < (room := 2 * (count + len(chunk))):
+            if len(table) < (room := 3 * (count + len(chunk)) // 2):
                 table = _moved(table, np.zeros((1 << room.bit_length(), 2), dtype=np.uint64))
             hashes = chunk.to_frame("id").select(a=pl.first().hash(1), b=pl.first().hash(2))
             firsts = _enter(
