@@ -17,7 +17,7 @@ from sklearn.preprocessing import normalize
 import nodewave as nw
 from nodewave.estimators.assessment import wilson
 
-OTHERS = ("tolokers", "polblogs", "school", "simplified_nell")  # never used to choose a setting
+OTHERS = ("tolokers", "polblogs", "school")  # never used to choose a setting
 
 
 def cached(key, compute):
