@@ -17,6 +17,7 @@ from sklearn.preprocessing import normalize
 import nodewave as nw
 from nodewave.estimators.assessment import wilson
 
+ROW_NORMS = {"cora": "l1", "citeseer": "l1", "coauthor": "l2"}  # of the features for PyG
 OTHERS = ("tolokers", "polblogs", "school")  # never used to choose a setting
 
 
@@ -59,8 +60,8 @@ def our_runs(name, n_labels=None, n_draws=10):
 
 
 def peer_score(name, peer, graph, train, rest, seed):
-    if peer == "PyG GCN-64" and name in ("cora", "citeseer"):  # as in PyG's example
-        graph = nw.Graph(graph.adjacency, normalize(graph.features.copy(), "l1"))
+    if peer == "PyG GCN-64" and name in ROW_NORMS:
+        graph = nw.Graph(graph.adjacency, normalize(graph.features.copy(), ROW_NORMS[name]))
     return np.mean(PEERS[peer](graph, train, rest[0], seed) == rest[1])
 
 
