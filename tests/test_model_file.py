@@ -115,3 +115,46 @@ def test_a_graph_of_format_1_still_opens():
     assert (graph.adjacency != model.graph_.adjacency).nnz == 0
     assert graph.feature_names == model.graph_.feature_names
     assert model.predict_table(nodes)["label"].to_list() == labels.tolist()
+
+
+FOLDER = Path(__file__).parent / "models"
+SAVED = sorted(str(path.relative_to(FOLDER)) for path in FOLDER.glob("format-*/*.nw"))
+
+
+def assert_as_stored(model, name):
+    path = FOLDER / name
+    stored = json.loads(path.with_name("answers.json").read_text())[path.stem]
+    if path.stem == "ChebNet":
+        np.testing.assert_allclose(model.predict_proba(np.eye(20)), stored, atol=1e-4)
+        return
+    grown, explanation = model.extend(*stored["new"]), model.explain("n40")
+    np.testing.assert_allclose(model.predict_proba()[-63:, :5], stored["before"], atol=1e-5)
+    np.testing.assert_allclose(grown.predict_proba()[-63:, :5], stored["after"], atol=1e-4)
+    assert grown.predict().tolist() == stored["labels"]
+    np.testing.assert_allclose(explanation.labelled["weight"], stored["pulls"], atol=2e-3)
+    np.testing.assert_allclose(explanation.features["weight"], stored["effects"], atol=2e-3)
+    if "estimate" in stored:
+        estimate = json.loads(json.dumps(model.estimate()))
+        for key, value in stored["estimate"].items():
+            assert estimate[key] == pytest.approx(value)
+        assert model.weights_ == stored["weights"]
+        assert model.suspects(3).rows() == [pytest.approx(tuple(r)) for r in stored["suspects"]]
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_saved_models_give_their_stored_answers_also_when_saved_again(name, tmp_path):
+    assert_as_stored(model := nw.load(FOLDER / name), name)
+    model.save(tmp_path / "again.nw")
+    assert_as_stored(nw.load(tmp_path / "again.nw"), name)
+
+
+@pytest.mark.parametrize("folder", sorted(FOLDER.glob("format-*")), ids=lambda path: path.name)
+@pytest.mark.parametrize(("name", "twin"), [("graph", "NodeClassifier"), ("knn", "knn")])
+def test_saved_graphs_take_new_nodes_as_the_graphs_of_their_models_do(folder, name, twin):
+    graph, nodes, labels = nw.read_graph(folder / f"{name}.nwg")
+    new, model = json.loads((folder / "answers.json").read_text())[twin]["new"], nw.GCN(graph)
+    found = model.set_params(epochs=1).fit(nodes, labels).extend(*new).graph_
+    expected = nw.load(folder / f"{twin}.nw").extend(*new).graph_
+    assert labels[:3].tolist() == ["art", "law", "sport"] and len(nodes) == 24
+    assert (found.adjacency != expected.adjacency).nnz == 0
+    assert (found.features != expected.features).sum() == 0

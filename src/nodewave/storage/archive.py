@@ -1,6 +1,5 @@
 """One safetensors file with a kind, a format number and a checksum. No pickle is involved."""
 
-import hashlib
 import json
 import zlib
 from pathlib import Path
@@ -50,8 +49,7 @@ def read_archive(path: PathLike, kind: str, packing: Packing, mapped: bool = Fal
             found = next(name for name in names if name.endswith(".json")).removesuffix(".json")
             raise InputError(f"{path} holds a {found}, not a {kind}.")
         packing.arrays = _arrays(path, mapped)
-        method, digest = ("sha256", _sha256) if "sha256" in header else ("crc32", _checksum)
-        if header[method] != digest(packing.arrays):
+        if header["crc32"] != _checksum(packing.arrays):
             raise InputError(f"{path} was altered after it was saved: its checksum differs.")
         return packing.unpack(json.loads(packing.arrays[f"{kind}.json"].tobytes()))
     except InputError:
@@ -98,12 +96,3 @@ def _checksum(arrays: dict[str, np.ndarray]) -> int:
 
 def _title(name: str, array: np.ndarray) -> bytes:
     return f"{name} {array.dtype.name} {array.shape}".encode()
-
-
-def _sha256(arrays: dict[str, np.ndarray]) -> str:
-    """Return the other checksum that format 1 allows, which takes four times as long."""
-    digest = hashlib.sha256()
-    for name, array in sorted(arrays.items()):
-        digest.update(_title(name, array))
-        digest.update(array.reshape(-1).view(np.uint8).data)
-    return digest.hexdigest()
