@@ -9,16 +9,16 @@ import graphs
 import numpy as np
 import torch
 from common import heading, row
+from nodewave.training.node_outputs import node_outputs
 from planted import planted
 from scipy import sparse
 
 import nodewave as nw
-from nodewave.algorithms.sampling import layer_blocks
-from nodewave.algorithms.views import View
-from nodewave.estimators.node_outputs import node_outputs
+from nodewave.graph_ops.sampling import layer_blocks
+from nodewave.graph_ops.views import View
+from nodewave.linalg.rows import held
 from nodewave.nn.node_network import Architecture, NodeNetwork
-from nodewave.rows import held
-from nodewave.training.node_batches import as_input
+from nodewave.nn.operator import as_input
 from nodewave.training.schedules import one_cycle
 
 

@@ -21,7 +21,7 @@ from planted import planted, write_planted
 from scipy import sparse
 
 import nodewave as nw
-from nodewave.algorithms.views import View
+from nodewave.graph_ops.views import View
 
 SHAPE = {"n_features": 37, "n_classes": 45, "degree": 14, "agreement": 0.6, "signal": 0.5}
 SIGNAL_NETWORK = {"filters": (21, 13), "n_terms": 7, "pool": 2, "hidden": (50,)}

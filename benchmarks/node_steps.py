@@ -12,8 +12,7 @@ import torch
 from common import CITATIONS, DEVICE, citation, fit_step_time, heading, row, step_time
 
 import nodewave as nw
-from nodewave.algorithms.normalize import local_view
-from nodewave.algorithms.views import View
+from nodewave.graph_ops.views import View
 
 
 def peer_time(graph, views, train, hidden):
@@ -30,7 +29,7 @@ def peer_time(graph, views, train, hidden):
 
 def compare(name, model, train):
     graph, hidden = model.graph, model.hidden[0]
-    views = [local_view(graph.adjacency)]
+    views = [nw.local_view(graph)]
     if isinstance(model, nw.DGCN):
         views.append(
             View.of_ppmi(nw.ppmi(graph, self_loops=True, max_per_row=model.max_per_row)).matrix

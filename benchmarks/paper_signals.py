@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.naive_bayes import MultinomialNB
 
 import nodewave as nw
-from nodewave.training.schedules import rate_curve
+from nodewave.training.schedules import Plan
 
 SEEDS = range(5 if DEVICE == "cuda" else 2)
 FULL = {"filters": (32, 64), "n_terms": 25, "pool": 4, "hidden": (512,), "batch_size": 100}
@@ -76,10 +76,10 @@ def cnn_score(seed, as_published):
                 torch.nn.init.trunc_normal_(part, std=0.1, a=-0.2, b=0.2)
             else:
                 torch.nn.init.constant_(part, 0.1)
-        x, y, epochs, rate = x[5000:], y[5000:], 20, rate_curve("exponential", 0.03, 20)
+        x, y, epochs, rate = x[5000:], y[5000:], 20, Plan(20, 0.03, "exponential").rate
         optimizer = torch.optim.SGD(groups, momentum=0.9, weight_decay=5e-4, fused=True)
     else:
-        epochs, rate = 10, rate_curve("one_cycle", 6e-3, 10)
+        epochs, rate = 10, Plan(10, 6e-3, "one_cycle").rate
         optimizer = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
     loss = torch.nn.CrossEntropyLoss(label_smoothing=0.1 * (not as_published))
     for epoch in range(epochs):

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.model_selection import cross_val_score
 
 import nodewave as nw
-from nodewave.algorithms.splits import hold_out
+from nodewave.evaluation.splits import hold_out
 
 SMALL = {
     "filters": (6, 8),

@@ -8,7 +8,7 @@ import pytest
 from conftest import told
 
 import nodewave as nw
-from nodewave.files import whole_file
+from nodewave.runtime.files import whole_file
 
 
 def test_every_node_gets_a_row(cli, files, planted):
@@ -47,7 +47,7 @@ def test_json_and_probabilities(cli, files):
 )
 def test_bad_outputs_are_refused_before_reading(cli, files, out, monkeypatch):
     Path("link.csv").symlink_to("nodes.csv")
-    monkeypatch.setattr("nodewave.cli.nodes.read_graph", None)
+    monkeypatch.setattr("nodewave.read_graph", None)
     run = cli("label", *files, "--out", out)
     assert run.code == 2 and run.err.startswith("Error: ") and run.err.count("\n") == 1
 

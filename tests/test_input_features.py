@@ -13,8 +13,8 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import nodewave as nw
-from nodewave.matrices import dense
-from nodewave.tables.words import WORD, learn_words, weigh_words
+from nodewave.features.words import WORD, learn_words, weigh_words
+from nodewave.linalg.matrices import dense
 
 
 @pytest.fixture
@@ -175,7 +175,7 @@ def test_sparse_features_stay_sparse(write, name):
 def test_words_are_weighed_as_by_scikit_learn(texts):
     texts = [*texts, "ab ba", "ba ab ab"]
     peer = TfidfVectorizer(
-        token_pattern=WORD.pattern,
+        token_pattern=WORD,
         preprocessor=lambda text: unicodedata.normalize("NFKC", text).casefold(),
         sublinear_tf=True,
         norm=None,
@@ -184,7 +184,7 @@ def test_words_are_weighed_as_by_scikit_learn(texts):
     expected = peer.fit_transform(texts).toarray() / peer.idf_.mean()
     vocabulary, idf = learn_words(pl.Series(texts))
     assert list(vocabulary) == list(peer.get_feature_names_out())
-    found = weigh_words(pl.Series(texts), vocabulary, idf)
+    found = weigh_words(pl.Series(texts), vocabulary, idf, WORD)
     np.testing.assert_allclose(found.toarray(), expected, rtol=1e-5)
 
 

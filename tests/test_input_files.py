@@ -15,7 +15,7 @@ from scipy import sparse
 from test_input_graphs import links
 
 import nodewave as nw
-from nodewave.io.output import write_table
+from nodewave.tables.output import write_table
 
 CLEAN = "source,target,weight\n007,7,0.5\n7,Zoë,2\nZoë,NA,1.25\n"
 LINKS = {("007", "7"): 0.5, ("7", "Zoë"): 2, ("NA", "Zoë"): 1.25}

@@ -10,11 +10,9 @@ from conftest import random_adjacency, told
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from torch_geometric.data import Data
 
 import nodewave as nw
-from nodewave.algorithms.evidence import labels_in_reach
 from nodewave.tables import numbering
 
 
@@ -198,14 +196,13 @@ def test_pyg_data_keeps_isolated_nodes_features_and_labels():
 @given(st.lists(st.lists(st.text("ab0", max_size=14), max_size=40), min_size=1, max_size=3))
 def test_ids_are_numbered_in_order_of_appearance(monkeypatch, lists):
     monkeypatch.setattr(numbering, "CHUNK", 7)
-    distinct, positions = numbering.number([pl.Series(ids, dtype=pl.String) for ids in lists])
+    distinct, positions = numbering.number_ids([pl.Series(ids, dtype=pl.String) for ids in lists])
     assert distinct.to_list() == list(dict.fromkeys(name for ids in lists for name in ids))
     assert [distinct.gather(rows).to_list() for rows in positions] == lists
 
 
 @given(st.integers(0, 999), st.floats(0, 0.08))
-def test_labels_in_reach_follow_scipys_components(seed, density):
-    adjacency = nw.Graph(random_adjacency(40, density, seed)).adjacency
-    part = connected_components(adjacency)[1]
-    expected = (part[:, None] == part[:9]).sum(axis=1)
-    np.testing.assert_array_equal(labels_in_reach(adjacency, np.arange(9)), expected)
+def test_labels_in_reach_are_those_that_walks_find(seed, density):
+    graph = nw.Graph(random_adjacency(40, density, seed))
+    reach = np.linalg.matrix_power(graph.adjacency.toarray() + np.eye(40) > 0, 40)
+    np.testing.assert_array_equal(graph.labels_in_reach(np.arange(9)), reach[:, :9].sum(axis=1))

@@ -4,7 +4,7 @@ import pytest
 from conftest import plant, told
 
 import nodewave as nw
-from nodewave.matrices import dense
+from nodewave.linalg.matrices import dense
 
 KINDS = ["GCN", "DGCN", "NodeClassifier"]
 

@@ -15,14 +15,20 @@ from sklearn.model_selection import cross_val_predict
 from test_chebnet import SMALL, waves
 
 import nodewave as nw
-from nodewave.algorithms.blending import cross_blend, fit_sharpness, fit_weights
-from nodewave.algorithms.embedding import modes
-from nodewave.algorithms.views import View
-from nodewave.estimators.assessment import wilson
-from nodewave.estimators.members import ECHOES, RECIPES, Folds, member_logits, train_member
+from nodewave.ensemble.blend import cross_fit, fit_weights
+from nodewave.ensemble.convolutions import Deep
+from nodewave.ensemble.member import Folds, Problem
+from nodewave.ensemble.neighborhood import Neighborhood
+from nodewave.ensemble.own_features import Perceptron
+from nodewave.ensemble.propagation import Diffusion, Prior, Smoothing
+from nodewave.evaluation.evaluation import Evaluation, wilson
+from nodewave.graph_ops.embedding import spectral_embedding
+from nodewave.graph_ops.views import View
 from nodewave.nn import Operator
-from nodewave.training.losses import sharpened_loss
-from nodewave.training.node_task import Labelled
+from nodewave.targets.classes import Classes
+from nodewave.targets.target import Labels
+from nodewave.training.loop import Job
+from nodewave.training.losses import SharpenedLoss
 
 
 @pytest.fixture(scope="module")
@@ -78,30 +84,30 @@ def test_a_chain_of_new_nodes_alternates_and_a_heavy_edge_changes_nothing():
     assert grown.predict(range(400, 406)).tolist() == [0, 1] * 3
 
 
-def test_modes_have_no_say_where_no_label_reaches():
+def test_the_spectral_embedding_has_no_say_where_no_label_reaches():
     codes = np.arange(800) % 2
     x = np.random.default_rng(0).normal(size=(800, 40)) + 0.3 * codes[:, None]
     graph = nw.Graph(sparse.block_diag([sides(), sides(seed=1)]), x)
     model = nw.NodeClassifier(graph, random_state=0).fit(range(60), codes[:60])
     before = model.predict_proba()
-    model.preparation_ = model.preparation_._replace(modes=-model.preparation_.modes)
+    next(member for member in model.blend_.members if member.name == "modes").vectors *= -1
     change = abs(model.extend().predict_proba() - before)
     assert change[400:].max() < 1e-3 and change[:400].mean() > 0.1
 
 
-def test_modes_span_the_strongest_eigenvectors_of_either_sign():
+def test_the_spectral_embedding_spans_the_strongest_eigenvectors_of_either_sign():
     rng, sides = np.random.default_rng(0), np.arange(400) % 4
     odds = np.kron(np.eye(2), 1 - np.eye(2))[sides][:, sides] / 4 + 0.005
     links = nw.Graph(rng.random(odds.shape) < odds).adjacency
     scale = (links.sum(axis=1) + links.sum() / 400)[:, None] ** -0.5
     spectrum, vectors = np.linalg.eigh(scale * links.toarray() * scale.T)
     strongest = np.argsort(-abs(spectrum))[:4]
-    found = modes(View(links, 1.0))[:, :4] / scale
+    found = spectral_embedding(View(links, 1.0))[:, :4] / scale
     assert (spectrum[strongest] < 0).sum() == 2
     np.testing.assert_allclose(subspace_angles(found, vectors[:, strongest]), 0, atol=1e-3)
 
 
-def test_roles_are_found_without_features():
+def test_classes_by_degree_are_found_without_features():
     model, accuracy = synthetic(np.outer([1, 4, 12], [1, 4, 12]) / 2, signal=0)
     assert accuracy > 0.9 and "features" not in model.estimate()["baselines"]
 
@@ -128,25 +134,29 @@ def test_tiny_graphs_give_probabilities(adjacency, width):
     assert model.explain(0).node == 0
 
 
-def test_the_estimate_is_not_flattered_by_random_labels(planted):
-    labels = np.random.default_rng(0).integers(5, size=150)
-    model = nw.NodeClassifier(planted.graph, random_state=0).fit(
-        planted.graph.ids[:100], labels[:100]
-    )
-    assert model.estimate()["interval"][0] < 0.2
-    assert model.predict_proba(planted.graph.ids[100:]).max(axis=1).mean() < 0.35
+def test_the_estimate_is_not_flattered_by_random_labels():
+    graph, rng, found = plant(400).graph, np.random.default_rng(0), []
+    for seed in range(3):
+        labels = rng.permutation(300) % 5
+        model = nw.NodeClassifier(graph, random_state=seed).fit(graph.ids[:300], labels)
+        found.append(model.estimate()["accuracy"])
+        assert model.predict_proba(graph.ids[300:]).max(axis=1).mean() < 0.3
+    # By chance it is 0.2, with a standard error of 0.013 over these 900 labels.
+    assert np.mean(found) == pytest.approx(0.2, abs=0.035)
 
 
-@pytest.mark.parametrize("names", [["deep"], ["diffusion"], ["neighborhood", *ECHOES]])
-def test_a_copy_never_sees_the_labels_of_its_fold(model, names):
-    folds, (positions, codes), results = Folds(np.arange(18) // 6, 3), model.labelled_, []
-    for changed in codes, np.append(np.roll(codes[:6], 1), codes[6:]):
-        labelled, recipe = Labelled(positions, changed), RECIPES[names[0]]._replace(epochs=10)
-        arguments, networks = (model._inputs(), labelled, folds), {}
-        if recipe.source:
-            networks[names[0]] = train_member(recipe, *arguments, 0, "cpu", None)[0]
-        *_, (_, logits) = member_logits(names, networks, *arguments)
-        results.append(folds.by_copy(logits[:]))
+@pytest.mark.parametrize(
+    "members", [[Deep()], [Diffusion()], [Prior()], [Neighborhood(), *[Smoothing("echo")] * 2]]
+)
+def test_a_copy_never_sees_the_labels_of_its_fold(model, members):
+    folds, labels, results = Folds.of(np.arange(18) // 6, 3), model.labels_, []
+    # The deep member knows the classes' sizes, so only the others meet a change in those.
+    other = np.roll(labels.values[:6], 1) if isinstance(members[0], Deep) else [0] * 6
+    for values in labels.values, np.append(other, labels.values[6:]):
+        problem, scores = Problem(model._inputs(), labels._replace(values=values), folds), None
+        for member in members:
+            _, scores = member.fit_predict(problem._replace(previous=scores), Job(0, "cpu"))
+        results.append(folds.by_copy(scores[:]))
     np.testing.assert_allclose(results[0][:, 0], results[1][:, 0], atol=1e-5)
     assert abs(results[0][:, 1] - results[1][:, 1]).max() > 0.1
 
@@ -194,7 +204,7 @@ def test_the_sharpened_loss_matches_its_formula(pull):
     mean = torch.nn.functional.normalize(mean * (prior / mean.mean(0)) ** pull, p=1)
     target = torch.nn.functional.normalize(mean**5, p=1) * (mean.amax(1, keepdim=True) > 0.5)
     expected = sum(-(target * view.log_softmax(1)).sum() for view in views) / 60
-    found = sharpened_loss(views, 0.2, prior[:, None], pull)
+    found = SharpenedLoss.apply(0.2, prior[:, None], pull, *views)
     torch.testing.assert_close(
         *([loss, *torch.autograd.grad(loss, views)] for loss in (found, expected))
     )
@@ -211,11 +221,21 @@ def test_the_blend_recovers_the_true_weights_and_scale():
     rng = np.random.default_rng(0)
     votes, truth = rng.normal(size=(4000, 3, 3)), np.array([2.0, 0.5, 0])
     codes = (votes @ truth + rng.gumbel(size=(4000, 3))).argmax(axis=1)
-    np.testing.assert_allclose(fit_weights(votes, codes, np.ones(3)), truth, atol=0.12)
-    assert fit_sharpness(votes @ truth * 2, codes) == pytest.approx(0.5, abs=0.06)
-    folds, usable = np.arange(4000) % 2, np.ones(4000, dtype=bool)
-    scores = (cross_blend(votes, c, usable, folds, np.ones(3)) for c in (codes, codes * folds))
-    np.testing.assert_array_equal(*(score[folds == 0] for score in scores))
+    labels = Labels(Classes(np.arange(3)), np.arange(4000), codes)
+    np.testing.assert_allclose(fit_weights(votes, labels, np.ones(3)), truth, atol=0.12)
+    assert labels.target.calibrate(votes @ truth * 2, codes) == pytest.approx(0.5, abs=0.06)
+
+
+def test_the_blend_is_scored_by_weights_that_did_not_see_the_label():
+    """Weights for forty useless members can be fitted to sixty labels, but foretell none."""
+    rng, fitted, unseen = np.random.default_rng(0), [], []
+    for seed in range(10):
+        votes = 3 * rng.normal(size=(60, 2, 40))
+        labels = Labels(Classes(np.arange(2)), np.arange(60), np.arange(60) % 2)
+        weights, scores = cross_fit(votes, Evaluation.of(labels), np.ones(40), seed)
+        fitted.append(labels.target.merits(votes @ weights, labels.values))
+        unseen.append(labels.target.merits(scores, labels.values))
+    assert np.mean(fitted) > 0.7 and np.mean(unseen) == pytest.approx(0.5, abs=0.06)
 
 
 def test_wilsons_interval_has_its_textbook_value():
@@ -233,8 +253,8 @@ def test_explain_names_the_telling_column_and_labels_of_the_class(cli, files, ki
     assert "no node 'zz'" in cli("explain", "m.nw", "zz").err
 
 
-@pytest.mark.parametrize("source", ["reduced", "neighborhood"])
-def test_feature_effects_are_what_deleting_the_feature_changes(planted, source):
+@pytest.mark.parametrize("member", [Perceptron(), Neighborhood()])
+def test_feature_effects_are_what_deleting_the_feature_changes(planted, member):
     words = sparse.random_array((150, 200), density=0.1, rng=0)
     graph = nw.Graph(planted.graph.adjacency, words, planted.graph.ids)
     model = nw.NodeClassifier(graph, random_state=0).fit(*planted.train)
@@ -242,10 +262,11 @@ def test_feature_effects_are_what_deleting_the_feature_changes(planted, source):
     column = whole.features[[5]].indices[0]
     without.features = whole.features @ sparse.diags_array(np.arange(200) != column, dtype="f")
     for inputs in whole, without:  # the centring and the gain stay as they are
-        inputs._standard = lambda x, divisor=1: (0.0, 1.0)
-    slopes = np.random.default_rng(0).normal(size=getattr(whole, source).shape[1])
-    change = (getattr(whole, source)[5] - getattr(without, source)[5]) @ slopes
-    assert whole.feature_effects(source, 5, slopes)[column] == pytest.approx(change, rel=1e-3)
+        inputs.standard = lambda x, scale=1: (0.0, 1.0)
+    x = member.features(whole)
+    slopes = np.random.default_rng(0).normal(size=x.shape[1])
+    change = (x[5] - member.features(without)[5]) @ slopes
+    assert member.effects(whole, x, 5, slopes * x[5])[column] == pytest.approx(change, rel=1e-3)
 
 
 class Tags(html.parser.HTMLParser):

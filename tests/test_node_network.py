@@ -6,11 +6,12 @@ from conftest import dense_norm, random_adjacency
 from scipy import sparse
 
 import nodewave as nw
-from nodewave.algorithms.normalize import local_view
-from nodewave.algorithms.views import View
+from nodewave.graph_ops.views import View
 from nodewave.nn import GCNConv, Operator
 from nodewave.nn.node_network import Architecture, NodeNetwork
-from nodewave.training.node_task import Labelled, NodeTask, Objective
+from nodewave.targets.classes import Classes
+from nodewave.targets.target import Labels
+from nodewave.training.node_task import NodeTask, Objective
 from nodewave.training.optimizers import Optimizer
 from nodewave.training.schedules import ramp
 
@@ -37,7 +38,7 @@ def test_layer_matches_the_dense_formula_and_pyg(adjacency, device, n_out):
     peer = results(out, theirs.lin.weight, theirs.bias)
     peer[2] = peer[2].T
     ours.to(device)
-    found = results(ours(x.to(device), Operator(local_view(adjacency))), ours.weight, ours.bias)
+    found = results(ours(x.to(device), Operator(nw.local_view(adjacency))), ours.weight, ours.bias)
 
     torch.testing.assert_close(found, formula)
     torch.testing.assert_close(found, peer)
@@ -52,14 +53,18 @@ def test_loss_and_gradients_match_the_dense_formula(device, hidden, n_views, los
     x = np.random.default_rng(0).normal(size=(40, 6)).astype(np.float32)
     information = nw.ppmi(adjacency, exact=True)
     labelled, weights = (
-        Labelled(np.array([3, 7, 8, 30]), np.array([0, 1, 2, 1])),
+        Labels(Classes(np.arange(3)), np.array([3, 7, 8, 30]), np.array([0, 1, 2, 1])),
         np.array([1, 2, 3.0]),
     )
     network = NodeNetwork(Architecture((6, *hidden, 3), 0, 0), torch.Generator().manual_seed(0))
     for layer in network.layers:
         layer.bias.data += 0.1
     views = [View(adjacency, 1), View.of_ppmi(information)][:n_views]
-    objective = Objective(weights, loss=loss, consistency=(lambda _: 2.5) if n_views == 2 else None)
+    objective = Objective(
+        weights,
+        is_squared=loss == "squared_error",
+        consistency=(lambda _: 2.5) if n_views == 2 else None,
+    )
     task = NodeTask(network.to(device), form(x), views, objective, labelled)
     found = task.loss(network, None, *next(task.batches(0, np.random.default_rng(0))))
 
@@ -74,12 +79,12 @@ def test_loss_and_gradients_match_the_dense_formula(device, hidden, n_views, los
         return logits.softmax(1)
 
     z, p = forward(adjacency.toarray() + np.eye(40)), information.toarray()
-    shares = torch.tensor(weights[labelled.codes] / weights[labelled.codes].sum())
+    shares = torch.tensor(weights[labelled.values] / weights[labelled.values].sum())
     if loss == "cross_entropy":
-        expected = -shares @ z[labelled.positions, labelled.codes].log()
+        expected = -shares @ z[labelled.positions, labelled.values].log()
     else:
         expected = (
-            4 * shares @ (z[labelled.positions] - torch.eye(3)[labelled.codes]).square().sum(1)
+            4 * shares @ (z[labelled.positions] - torch.eye(3)[labelled.values]).square().sum(1)
         )
     if n_views == 2:
         expected = expected + 2.5 * (z - forward(p + np.diag(p.sum(1) == 0))).square().sum() / 40

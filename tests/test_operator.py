@@ -1,4 +1,6 @@
 import copy
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import nodewave as nw
+from nodewave.linalg.sparse_kernel import multiply_rows
 from nodewave.nn import Operator, backend
 from nodewave.nn.dropout import draw_seed, dropout
 
@@ -37,12 +40,23 @@ def test_first_and_second_gradients_match_finite_differences(adjacency, device):
 
 @pytest.mark.parametrize("shares_threads", [True, False])
 def test_threads_change_nothing(monkeypatch, shares_threads):
-    operator, x = Operator(random_adjacency(500, 0.05, seed=0)), torch.rand(500, 40)
-    alone = operator @ x
+    matrix, calls = random_adjacency(500, 0.05, seed=0), []
+
+    def noting(*arguments):
+        calls.append(threading.get_ident())
+        time.sleep(0.02)  # so that the other thread gets its turn
+        multiply_rows(*arguments)
+
+    monkeypatch.setattr("nodewave.nn.operator.multiply_rows", noting)
+    x, found = torch.rand(500, 40), torch.full((500, 40), torch.nan)
+    alone = Operator(matrix) @ x
     monkeypatch.setattr(backend, "SMALL_WORK", 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     if not shares_threads:
         monkeypatch.setattr(backend, "openmp_team", lambda: None)
-    assert torch.equal(operator @ x, alone)
+    assert torch.equal(Operator(matrix).multiply(x, out=found), alone)
+    assert len(calls) == 3 and len(set(calls[1:])) == 2
+    np.testing.assert_allclose(found, matrix @ x.numpy(), atol=1e-5)
 
 
 def test_sparse_dropout_uses_one_mask_forward_and_backward(device):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import nodewave as nw
-from nodewave.algorithms import walks
-from nodewave.algorithms.walks import Walks, expected_counts, sampled_counts
+from nodewave.graph_ops import walks
+from nodewave.graph_ops.walks import Walks, expected_counts, sampled_counts
 
 
 def as_array(counts):

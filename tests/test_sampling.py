@@ -1,5 +1,7 @@
 """Views, sampled neighbourhoods, and the paths that large graphs take."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -9,22 +11,24 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import nodewave as nw
-from nodewave import rows
-from nodewave.algorithms import sampling
-from nodewave.algorithms.diffusion import DAMPING, STEPS, echo, spread
-from nodewave.algorithms.views import View
-from nodewave.estimators import members, node_classifier, node_inputs
-from nodewave.estimators.node_outputs import by_layers
+from nodewave.ensemble import network as network_members
+from nodewave.ensemble import node_inputs
+from nodewave.ensemble.member import Folds, Problem
+from nodewave.ensemble.propagation import Smoothing
+from nodewave.graph_ops import sampling
+from nodewave.graph_ops.views import View
+from nodewave.linalg import rows
 from nodewave.nn.node_network import Architecture, NodeNetwork
+from nodewave.targets.classes import Classes
+from nodewave.targets.target import Labels
 from nodewave.training import node_batches
-from nodewave.training.node_batches import network_inputs
 
 
 @pytest.fixture
 def as_if_large(monkeypatch):
     monkeypatch.setattr(node_inputs, "MOST_HELD", 0)
-    for module in "gcn", "node_outputs":
-        monkeypatch.setattr(f"nodewave.estimators.{module}.fits_at_once", lambda *_: False)
+    for module in "estimators.gcn", "training.node_batches":
+        monkeypatch.setattr(f"nodewave.{module}.fits_at_once", lambda *_: False)
     monkeypatch.setattr(rows, "BLOCK", 1)
 
 
@@ -68,33 +72,42 @@ def test_samples_average_to_the_whole_product(monkeypatch, hops):
 
 @pytest.mark.parametrize("hops", [None, 0, 3])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_layer_by_layer_is_the_whole_network(as_if_large, device, hops, form):
+def test_blocks_of_rows_match_the_dense_formula(as_if_large, device, hops, form):
     view = View(random_adjacency(1300, 0.004, seed=0), 1.0)
     x = form(np.random.default_rng(0).normal(size=(1300, 5)).astype("f"))
     shape = Architecture((5, 20, 7, 9), 0.5, 0.5, copies=2, hops=hops)
     network = NodeNetwork(shape, torch.Generator().manual_seed(0)).to(device)
     for layer in network.layers:
         layer.bias.data.normal_()
-    inputs = network_inputs(network, x, [view])
-    for layer, expected in enumerate(network.activations(inputs.features, inputs.views)[0]):
-        found = rows.held(by_layers(network, x, view, layer))
-        np.testing.assert_allclose(found, expected.detach().cpu(), atol=2e-5)
+    step, h = view.matrix.toarray(), sparse.csr_array(x).toarray()[None].repeat(2, 0)
+    for depth, layer in enumerate(network.layers, 1):
+        weight, bias = (part.detach().cpu().numpy() for part in (layer.weight, layer.bias))
+        h = (h if depth == 1 else h.clip(0)) @ np.stack(np.split(weight, 2, axis=1))
+        h = (step @ h if hops is None else h) + bias.reshape(2, 1, -1)
+        found = rows.held(node_batches.node_outputs(network, x, view, depth))
+        np.testing.assert_allclose(found, np.hstack(h), atol=2e-5)
+    expected = np.mean([np.linalg.matrix_power(step, k) @ h for k in range((hops or 0) + 1)], 0)
+    found = rows.held(node_batches.node_outputs(network, x, view))
+    np.testing.assert_allclose(found, np.hstack(expected), atol=2e-5)
 
 
-def test_spreading_and_echoes_match_their_formulas(as_if_large):
+def test_spreading_and_smoothing_match_their_formulas(as_if_large):
     adjacency, rng = random_adjacency(30, 0.2, seed=0), np.random.default_rng(0)
     view, nodes = View(adjacency, 1.0), np.array([2, 11])
     seeds, start = rng.random((2, 20)), np.zeros((30, 20))
-    start[nodes], step = seeds, DAMPING * view.matrix.toarray()
-    expected = sum(np.linalg.matrix_power(step, k) for k in range(STEPS + 1)) @ start
-    np.testing.assert_allclose(spread(view, nodes, seeds), expected, atol=1e-5)
+    start[nodes], step = seeds, 0.9 * view.matrix.toarray()
+    expected = sum(np.linalg.matrix_power(step, k) for k in range(10 + 1)) @ start
+    np.testing.assert_allclose(view.spread(nodes, seeds, 0.9, 10), expected, atol=1e-5)
 
-    logits, known = rng.normal(size=(30, 2, 10)).astype("f"), np.zeros((2, 2, 10), dtype=bool)
-    known[0, 1, 3] = True
+    logits = rng.normal(size=(30, 2, 10)).astype("f")
+    labels, folds = Labels(Classes(np.arange(10)), nodes, np.array([3, 5])), np.array([0, -1])
     odds = torch.tensor(4 * logits).softmax(2).numpy()
-    odds[2, 1] = known[0, 1]
+    odds[2, 1], odds[11] = np.eye(10)[3], np.eye(10)[5]
     means = adjacency @ odds.reshape(30, 20) / adjacency.sum(axis=1)[:, None]
-    found = echo(view, logits.reshape(30, 20), nodes, known)
+    problem = Problem(
+        SimpleNamespace(view=view), labels, Folds.of(folds, 1), logits.reshape(30, 20)
+    )
+    found = Smoothing("echo").predict(problem)
     np.testing.assert_allclose(found, np.log(means + 0.04), atol=1e-4)
 
 
@@ -121,7 +134,7 @@ def test_batches_switch_on_by_the_estimate_of_memory(planted, monkeypatch):
 @pytest.mark.parametrize("features", [True, False])
 def test_the_default_method_scales_and_keeps_its_answers(request, monkeypatch, tmp_path, features):
     graph, _, train, rest = plant(1200, features=features)
-    monkeypatch.setattr(node_classifier, "LARGE_STEP", 0)
+    monkeypatch.setattr(node_inputs, "LARGE_STEP", 0)
     small = nw.NodeClassifier(graph, random_state=0).fit(*train)
     request.getfixturevalue("as_if_large")
     large = nw.NodeClassifier(graph, random_state=0).fit(*train)
@@ -135,16 +148,16 @@ def test_the_default_method_scales_and_keeps_its_answers(request, monkeypatch, t
 
 def test_many_labels_are_learned_in_batches_with_one_hold_out(monkeypatch):
     graph, labels, *_ = plant(1500)
-    monkeypatch.setattr(node_classifier, "LARGE_STEP", 0)
-    monkeypatch.setattr(members, "MOST_AT_ONCE", 800)
+    monkeypatch.setattr(node_inputs, "LARGE_STEP", 0)
+    monkeypatch.setattr(network_members, "MOST_AT_ONCE", 800)
     model = nw.NodeClassifier(graph, random_state=0).fit(graph.ids[:1100], labels[:1100])
-    assert model.folds_.n_folds == 1 and model.estimate()["tested"] == 220
+    assert len(model.blend_.folds.shares) == 2 and model.estimate()["tested"] == 220
     assert model.score(graph.ids[1100:], labels[1100:]) > 0.95
 
 
-def test_many_classes_get_echoes_in_place_of_the_deep_member(planted, monkeypatch):
-    monkeypatch.setattr(node_classifier, "MANY_CLASSES", 2)
-    monkeypatch.setattr(node_classifier, "LARGE_STEP", 5e6)
+def test_many_classes_get_smoothing_in_place_of_the_deep_member(planted, monkeypatch):
+    monkeypatch.setattr(node_inputs, "MANY_CLASSES", 2)
+    monkeypatch.setattr(node_inputs, "LARGE_STEP", 5e6)
     model = nw.NodeClassifier(planted.graph, random_state=0).fit(*planted.train)
     assert {"gcn", "echo"} <= set(model.weights_) and "deep" not in model.weights_
     assert model.score(*planted.rest) > 0.9

@@ -7,7 +7,8 @@ import pytest
 from conftest import told
 
 import nodewave as nw
-from nodewave.tables import arrays, signals
+from nodewave.data import signals
+from nodewave.tables import arrays
 
 QUICK = "--method", "gcn", "--epochs", 20, "--device", "cpu"
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import nodewave as nw
-from nodewave.algorithms import nearest
+from nodewave.linalg import nearest
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])

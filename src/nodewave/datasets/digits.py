@@ -16,9 +16,7 @@ def digit_tables() -> dict[str, pl.DataFrame]:
     ids = pl.Series("id", [f"image-{number:04}" for number in range(len(digits))])
     truth = pl.DataFrame({"id": ids, "digit": pl.Series(WORDS).gather(digits)})
     rng = np.random.default_rng(0)
-    kept = [
-        rng.choice(np.flatnonzero(digits == d), LABELS_A_CLASS, replace=False) for d in range(10)
-    ]
+    kept = [rng.choice(np.flatnonzero(digits == d), LABELS_A_CLASS, False) for d in range(10)]
     is_kept = pl.Series(np.isin(np.arange(len(digits)), kept))
     pixels = pl.DataFrame(images.astype(int), schema=[f"pixel_{number}" for number in range(64)])
     sources, targets = kneighbors_graph(images, 8).nonzero()

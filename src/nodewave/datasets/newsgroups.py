@@ -10,9 +10,8 @@ from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
-from nodewave.algorithms.neighbors import knn_graph
-from nodewave.datasets.fetch import fetch
-from nodewave.datasets.records import SignalData
+from nodewave.datasets.fetch import SignalData, fetch
+from nodewave.readers.api import knn_graph
 
 URL = "http://qwone.com/~jason/20Newsgroups/20news-bydate.tar.gz"
 QUOTE = re.compile(r"(?m)^(?:[>|].*|In article.*|.*(?:writes|wrote|says|said):.*)$")
@@ -23,6 +22,9 @@ def load_20news(n_words: int = 10_000) -> SignalData:
 
     The nodes are the most frequent words of the training posts. Each is joined to the 16 nearest
     by cosine, in a 100-dimensional SVD of those posts.
+
+    >>> nw.datasets.load_20news(n_words=200).graph.n_nodes
+    200
     """
     posts = _posts(fetch("20news/20news-bydate.tar.gz", URL, lambda tar: _summary(_posts(tar))))
     (texts, labels), (test_texts, test_labels) = (_split(posts, part) for part in ("train", "test"))

@@ -8,26 +8,37 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nodewave.datasets.fetch import fetch
-from nodewave.datasets.records import NodeData
-from nodewave.graph import Graph
+from nodewave.datasets.fetch import NodeData, fetch
+from nodewave.readers.api import Graph
 
 URL = "https://raw.githubusercontent.com/kimiyoung/planetoid/master/data/"
 N_VALIDATION = 500
 
 
 def load_cora() -> NodeData:
-    """2,708 papers on machine learning, in 7 classes."""
+    """2,708 papers on machine learning, in 7 classes.
+
+    >>> nw.datasets.load_cora().graph.n_nodes
+    2708
+    """
     return _load("cora")
 
 
 def load_citeseer() -> NodeData:
-    """3,327 papers on computer science, in 6 classes; 15 have no features and no label."""
+    """3,327 papers on computer science, in 6 classes; 15 have no features and no label.
+
+    >>> nw.datasets.load_citeseer().graph.n_nodes
+    3327
+    """
     return _load("citeseer")
 
 
 def load_pubmed() -> NodeData:
-    """19,717 papers on diabetes, in 3 classes."""
+    """19,717 papers on diabetes, in 3 classes.
+
+    >>> nw.datasets.load_pubmed().graph.n_nodes
+    19717
+    """
     return _load("pubmed")
 
 

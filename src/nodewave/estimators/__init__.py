@@ -1,1 +1,9 @@
-"""Models that follow scikit-learn, and the file that they are saved in."""
+"""Models that follow scikit-learn. Importing them all makes every saved one known to `load`."""
+
+from nodewave.estimators.base import load
+from nodewave.estimators.chebnet import ChebNet
+from nodewave.estimators.dgcn import DGCN
+from nodewave.estimators.gcn import GCN
+from nodewave.estimators.node_classifier import NodeClassifier
+
+__all__ = ["DGCN", "GCN", "ChebNet", "NodeClassifier", "load"]

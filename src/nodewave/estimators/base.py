@@ -1,33 +1,71 @@
 """What all estimators share."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
+from dataclasses import fields
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
+import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from nodewave import launch
-from nodewave.algorithms.seeds import as_seed
-from nodewave.errors import InputError
-from nodewave.files import PathLike
-from nodewave.matrices import Matrix
-from nodewave.tables.cells import text_of
-from nodewave.tables.labels import check_lengths, label_array, unlabelled_mask
+from nodewave.evaluation.evaluation import Evaluation
+from nodewave.linalg.matrices import Matrix
+from nodewave.readers.api import Graph
+from nodewave.runtime import launch
+from nodewave.runtime.errors import InputError
+from nodewave.runtime.files import PathLike
+from nodewave.runtime.notes import Notes
+from nodewave.runtime.seeds import as_seed
+from nodewave.storage.archive import read_archive, write_archive
+from nodewave.targets.classes import Classes
+from nodewave.targets.labels import label_array
 from nodewave.training import ranks
 from nodewave.training.checkpoints import Checkpoint, fingerprint
+from nodewave.training.devices import find_device
+from nodewave.training.loop import Job
+
+MAPPED_FROM = 2**28  # bytes
+SYNONYMS = {"nodes": "X", "signals": "X", "labels": "y"}
+
+
+def with_synonyms(method: Callable[..., Any]) -> Any:
+    """Let scikit-learn's ``X`` and ``y`` also be passed under the names of what they are."""
+
+    @wraps(method)
+    def run(*arguments: Any, **named: Any) -> Any:
+        return method(*arguments, **{SYNONYMS.get(key, key): v for key, v in named.items()})
+
+    return run
 
 
 class Estimator(ClassifierMixin, BaseEstimator):
-    """A classifier whose fitted state is the attributes that end in ``_``."""
+    """A dataclass of settings. Each key of ``STATE`` is saved from the attribute ``key_``."""
 
-    classes_: np.ndarray
+    STATE: ClassVar[tuple[str, ...]] = "graph", "target", "seed", "notes"
+    graph: Any
     unlabelled: Any
+    device: str
     random_state: Any
+    graph_: Graph
+    target_: Classes
+    notes_: Notes
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.target_.classes
+
+    @with_synonyms
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on those of ``X`` that have a label."""
+        found = self._evaluate(X, y)
+        weights = None if sample_weight is None else np.take(sample_weight, found.labels.positions)
+        return float(np.average(found.merits(), weights=weights))
 
     def save(self, path: PathLike) -> None:
         """Write all that prediction needs to one file, for `nodewave.load`.
@@ -35,61 +73,107 @@ class Estimator(ClassifierMixin, BaseEstimator):
         The file of a node model holds the graph with its ids, features and given labels. Of
         several ranks, only the first writes.
         """
-        from nodewave.estimators.model_file import save  # which must know every estimator
-
         check_is_fitted(self)
         if launch.is_lead():
-            save(self, path)
+            write_archive(path, "model", self)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on those of ``X`` that have a label."""
-        labels, answers = label_array(y), self.predict(X)
-        check_lengths(len(answers), labels, "predictions")
-        known = ~unlabelled_mask(labels, "" if self.unlabelled is None else self.unlabelled)
-        if not known.any():
-            raise InputError("There is no label to score against.")
-        hits = [
-            text_of(a) == text_of(b)
-            for a, b in zip(answers[known].tolist(), labels[known].tolist())
-        ]
-        return float(
-            np.average(
-                hits, weights=None if sample_weight is None else np.asarray(sample_weight)[known]
-            )
-        )
+    def to_state(self) -> dict[str, Any]:
+        own = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("nodewave."))
+        settings = {part.name: getattr(self, part.name) for part in fields(own)[1:]}
+        # Code is never saved. Fitting again then asks for a schedule.
+        settings |= {name: "a function" for name, value in settings.items() if callable(value)}
+        settings |= {
+            "device": "auto",
+            "random_state": None if self.random_state is None else self.seed_,
+        }
+        fitted = {key: getattr(self, f"{key}_") for key in self.STATE}
+        return {"settings": settings, "given_graph": self.graph is not None, **fitted}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        graph = state["graph"] = Graph.of(state["graph"])
+        model = cls(graph if state["given_graph"] else None, **state["settings"])
+        vars(model).update({f"{key}_": state[key] for key in cls.STATE})
+        return model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return all(hasattr(self, f"{key}_") for key in self.STATE)
+
+    def _networks(self) -> list[torch.nn.Module]:
+        return [self.network_]
+
+    def _begin(self, labels: Any, n_rows: int, what: str, unlabelled: Any) -> Any:
+        """Forget any earlier fit, find the classes, and return the encoded labels."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        labels = label_array(labels, n_rows, what)
+        self.target_ = Classes.of(labels, unlabelled)
+        return self.target_.encode(labels, unlabelled)
 
     @contextmanager
-    def _job(
-        self, data: list[Matrix], progress: Any, path: PathLike | None, resume: bool
-    ) -> Iterator[Checkpoint | None]:
+    def _job(self, data: list[Matrix], progress: Any, path: Any, resume: bool) -> Iterator[Job]:
         """Settle ``seed_`` with the other ranks and with a checkpoint, for a fit to ``data``."""
         if progress and not callable(progress):
             raise InputError(f"progress is a function of the share that is done, not {progress!r}.")
         if resume and path is None:
             raise InputError("resume=True needs the checkpoint= to go on from.")
-        job = cache(lambda: fingerprint(self._settings(), *data))
-        with ranks.joined():
-            ranks.check_same_job(job)
-            self.seed_ = ranks.shared(as_seed(self.random_state))
-            if path is None:
-                yield None
-                return
-            checkpoint = Checkpoint(path, resume, job, self.seed_)
-            self.seed_ = checkpoint.seed
-            yield checkpoint
-            checkpoint.finish()
-
-    def _settings(self) -> str:
-        """Describe what the model will depend on, alike in every process."""
         settings = self.get_params(deep=False) | {"graph": None, "device": None}
         plain = {name: value for name, value in settings.items() if not callable(value)}
-        return re.sub(r"0x\w+", "", f"{type(self).__name__} {plain} {self.classes_.tolist()}")
+        title = re.sub(r"0x\w+", "", f"{type(self).__name__} {plain} {self.classes_.tolist()}")
+        job, device = cache(lambda: fingerprint(title, *data)), find_device(self.device)
+        with ranks.joined():
+            ranks.check_same_job(job)
+            seed = ranks.shared(as_seed(self.random_state))
+            checkpoint = None if path is None else Checkpoint(path, resume, job, seed)
+            self.seed_ = checkpoint.seed if checkpoint else seed
+            yield Job(self.seed_, device, progress or (lambda share: None), checkpoint)
+            if checkpoint:
+                checkpoint.finish()
 
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
+    def _evaluate(self, X: Any, y: Any) -> Evaluation:
+        outputs, unlabelled = (
+            self.predict_proba(X),
+            "" if self.unlabelled is None else self.unlabelled,
+        )
+        y = label_array(y, len(outputs), "predictions")
+        labels = self.target_.including(y, unlabelled).encode(y, unlabelled)
+        padding = (0, 0), (0, labels.target.n_outputs - outputs.shape[1])
+        scores = np.log(np.pad(outputs[labels.positions], padding).clip(1e-300))
+        return Evaluation.of(labels, both=scores)
 
-    def _answers(self, chances: np.ndarray, probabilities: bool, **columns: Any) -> pl.DataFrame:
+    def _table(self, outputs: np.ndarray, probabilities: bool, **columns: Any) -> pl.DataFrame:
         """Return the ``columns`` and, if asked for, one with the probabilities of each class."""
-        names = [f"p_{text_of(label)}" for label in self.classes_.tolist()] if probabilities else []
-        return pl.DataFrame(columns | {name: p.astype(float) for name, p in zip(names, chances.T)})
+        names = [f"p_{name}" for name in self.target_.names] if probabilities else []
+        return pl.DataFrame(columns | {name: p.astype(float) for name, p in zip(names, outputs.T)})
+
+
+def checked_outputs(outputs: np.ndarray) -> np.ndarray:
+    if not np.isfinite(outputs.sum()):
+        raise InputError(
+            "Some answers are not numbers, so none is given. The input may lie far outside the "
+            "range of the training data: check its units, and leave scaling on 'auto'."
+        )
+    return outputs
+
+
+def validation_pair(validation: Any, what: str) -> tuple[Any, Any]:
+    if not isinstance(validation, tuple | list) or len(validation) != 2:
+        raise InputError(f"validation must be a pair: ({what}, labels).")
+    return validation[0], validation[1]
+
+
+def load(path: PathLike, device: str = "auto") -> Any:
+    """Open a saved model. No code from the file is run.
+
+    >>> nw.GCN(nw.grid_graph(3, 3)).fit([0, 8], ["top", "bottom"]).save("sides.nw")
+    >>> nw.load("sides.nw").predict([0]).tolist()
+    ['top']
+    """
+    is_large, place = (
+        Path(path).is_file() and Path(path).stat().st_size > MAPPED_FROM,
+        find_device(device),
+    )
+    model = read_archive(path, "model", mapped=is_large)
+    for network in model._networks():
+        network.to(place)
+    return model

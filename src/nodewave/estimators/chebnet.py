@@ -2,35 +2,45 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 import torch
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from nodewave.algorithms.leaks import copied_nodes, copies_note
-from nodewave.algorithms.scaling import fit_signal_scaler
-from nodewave.algorithms.seeds import Seed
-from nodewave.algorithms.splits import group_numbers, hold_out
-from nodewave.errors import check_choice, check_count, check_counts, check_number
-from nodewave.estimators.base import Estimator
-from nodewave.estimators.signal_layout import check_size, column_graph, match_graph, plan_stages
-from nodewave.estimators.targets import class_weights, known_codes, unpack_validation
-from nodewave.files import PathLike
-from nodewave.graph import Graph, as_graph
-from nodewave.nn.signal_network import SignalArchitecture, SignalNetwork
-from nodewave.tables.cells import series_of
-from nodewave.tables.labels import check_lengths, class_codes, label_array
-from nodewave.tables.signals import Signals, as_signals
+from nodewave.data.signals import Signals
+from nodewave.estimators.base import Estimator, checked_outputs, validation_pair, with_synonyms
+from nodewave.evaluation.splits import group_numbers, hold_out
+from nodewave.features.leaks import copies_note
+from nodewave.features.scaling import MOST_CELLS, fit_signal_scaler
+from nodewave.graph_ops.coarsen import coarsen
+from nodewave.graph_ops.normalize import scaled_laplacian
+from nodewave.nn.signal_network import SignalArchitecture, SignalNetwork, Stage
+from nodewave.readers.api import Graph, as_graph, as_signals, knn_graph
+from nodewave.readers.signal_graphs import match_graph
+from nodewave.runtime.errors import (
+    InputError,
+    check_choice,
+    check_count,
+    check_counts,
+    check_number,
+)
+from nodewave.runtime.files import PathLike
+from nodewave.runtime.limits import check_memory
+from nodewave.runtime.seeds import Seed
+from nodewave.storage.state import stored
+from nodewave.targets.labels import label_array
 from nodewave.training import ranks
-from nodewave.training.checkpoints import Checkpoint
-from nodewave.training.devices import find_device
-from nodewave.training.loop import Progress, make_plan, train
+from nodewave.training.loop import Job, Progress, train
 from nodewave.training.optimizers import Optimizer
+from nodewave.training.schedules import Plan
 from nodewave.training.signal_task import Examples, SignalTask, logits_of
 
 
+@stored("chebnet")
 @dataclass(repr=False, eq=False)
 class ChebNet(Estimator):
     """Classify signals on one graph with Chebyshev filters, Graclus pooling and dense layers.
@@ -39,7 +49,14 @@ class ChebNet(Estimator):
     nodes (a power of 2); either may be one number or one a layer. Without a ``graph``, the columns
     are joined by their correlation. ``epochs`` and ``batch_size`` follow the number of signals
     unless set. ``weight_decay`` acts on the dense layers.
+
+    >>> signals, labels = np.random.default_rng(0).random((40, 16)), [0, 1] * 20
+    >>> nw.ChebNet(nw.grid_graph(4, 4), epochs=2).fit(signals, labels).predict_proba(signals).shape
+    (40, 2)
     """
+
+    STATE = (*Estimator.STATE, "columns", "shape", "unused_nodes", "options", "scaler")
+    STATE += ("history", "best_epoch", "network")
 
     graph: Any = None
     _: KW_ONLY
@@ -69,10 +86,11 @@ class ChebNet(Estimator):
     device: str = "auto"
     random_state: Seed = None
 
+    @with_synonyms
     def fit(
         self,
-        signals: Any,
-        labels: Any,
+        X: Any,
+        y: Any,
         groups: Any = None,
         validation: Any = None,
         progress: Progress | None = None,
@@ -85,109 +103,95 @@ class ChebNet(Estimator):
         ``validation_fraction`` of the signals, cut along ``groups`` (by default 0.2, given those).
         The run is kept in the file ``checkpoint``, and ``resume`` goes on from there.
         """
-        self._forget()
-        given = as_signals(signals)
-        self.classes_, codes = class_codes(labels, self.unlabelled)
-        check_lengths(given.values.shape[0], codes, "signals")
+        given = as_signals(X)
+        labels = self._begin(y, given.values.shape[0], "signals", self.unlabelled)
         self.columns_, self.shape_, graph = given.columns, (given.n_nodes, given.n_channels), None
         if self.graph is not None:
             graph, self.columns_ = match_graph(given, as_graph(self.graph))
         self.unused_nodes_: tuple[str, ...] = ()
         self.options_: dict[str, Any] = {}  # how the command line read the training file
-        more = None if validation is None else self._validation(validation)
-        data = [given.values, codes, *(more or ()), *([] if graph is None else [graph.adjacency])]
-        if groups is not None and more is None:
-            check_lengths(len(groups := label_array(groups)), codes, "groups")
-            data.append(groups := group_numbers(groups[codes >= 0]))
-        with self._job(data, progress, checkpoint, resume) as kept:
-            examples, held_out = self._split(given, codes, groups, more)
-            own = given if len(examples.rows) == len(codes) else given.take(examples.rows)
-            self._prepare(own, examples.codes, graph)
-            self._learn(examples, held_out, progress, kept)
+        data, held_out = [given.values, *labels[1:], *([graph.adjacency] if graph else [])], None
+        if validation is not None:
+            values, more = validation_pair(validation, "signals")
+            more = label_array(more, (values := self._aligned(values).values).shape[0], "signals")
+            held_out = Examples(values, self.target_.encode(more, self.unlabelled))
+            data += [values, *held_out.labels[1:]]
+        elif groups is not None:
+            groups = label_array(groups, given.values.shape[0], "groups")[labels.positions]
+            data.append(groups := group_numbers(groups))
+        share = self.validation_fraction
+        share = 0.2 if share is None and groups is not None else share
+        with self._job(data, progress, checkpoint, resume) as job:
+            if share and held_out is None:
+                check_number("validation_fraction", share, below=1)
+                is_held = hold_out(labels.values, groups, share, job.seed)
+                labels, held_out = (
+                    labels.take(~is_held),
+                    Examples(given.values, labels.take(is_held)),
+                )
+            self._prepare(given.take(labels.positions), labels.values, graph)
+            self._learn(Examples(given.values, labels), held_out, job)
         return self
 
-    def predict_proba(self, signals: Any) -> np.ndarray:
+    @with_synonyms
+    def predict_proba(self, X: Any) -> np.ndarray:
         """Return (n_signals, n_classes). The columns of a frame are matched by name."""
         check_is_fitted(self)
-        values = self._aligned(signals).values
+        values = self._aligned(X).values
         logits = logits_of(self.network_, self.scaler_, values, np.arange(values.shape[0]))
-        return logits.cpu().double().softmax(1).numpy()
+        return checked_outputs(logits.cpu().double().softmax(1).numpy())
 
-    def predict(self, signals: Any) -> np.ndarray:
-        codes = self.predict_proba(signals).argmax(axis=1)
+    @with_synonyms
+    def predict(self, X: Any) -> np.ndarray:
+        codes = self.predict_proba(X).argmax(axis=1)
         return self.classes_[codes]
 
     def predict_table(self, signals: Any, *, probabilities: bool = False) -> pl.DataFrame:
         """Return ``id`` (a frame's, or the row from 0), ``label`` and ``confidence``."""
-        given = self._aligned(signals)
-        chances = self.predict_proba(given)
-        return self._answers(
-            chances,
-            probabilities,
-            id=pl.int_range(len(chances), eager=True) if given.ids is None else given.ids,
-            label=series_of(self.classes_).gather(chances.argmax(axis=1)),
-            confidence=chances.max(axis=1),
-        )
+        check_is_fitted(self)
+        outputs = self.predict_proba(given := self._aligned(signals))
+        ids = pl.int_range(len(outputs), eager=True) if given.ids is None else given.ids
+        return self._table(outputs, probabilities, id=ids, **self.target_.answers(outputs))
 
     def _aligned(self, signals: Any) -> Signals:
-        return as_signals(signals, self.columns_).like(
-            self.columns_, self.shape_, self.unused_nodes_
-        )
-
-    def _validation(self, validation: Any) -> Examples:
-        signals, labels = unpack_validation(validation, "signals")
-        values, codes = (
-            self._aligned(signals).values,
-            known_codes(labels, self.classes_, self.unlabelled),
-        )
-        check_lengths(values.shape[0], codes, "validation signals")
-        return _examples(values, codes, codes >= 0)
-
-    def _split(
-        self, given: Signals, codes: np.ndarray, groups: Any, validation: Examples | None
-    ) -> tuple[Examples, Examples | None]:
-        known, share = codes >= 0, self.validation_fraction
-        if share is None and groups is not None:
-            share = 0.2
-        if validation is not None or not share:
-            return _examples(given.values, codes, known), validation
-        check_number("validation_fraction", share, below=1)
-        held = known.copy()
-        held[known] = hold_out(codes[known], groups, share, self.seed_)
-        return _examples(given.values, codes, known & ~held), _examples(given.values, codes, held)
+        given = as_signals(signals, self.columns_)
+        return given.like(self.columns_, self.shape_, self.unused_nodes_)
 
     def _prepare(self, signals: Signals, codes: np.ndarray, graph: Graph | None) -> None:
         """Learn the scale and, if none is given, the graph, from the training signals alone."""
         check_choice("scaling", self.scaling, ("auto", "max", None))
-        copies, self.unused_nodes_ = copied_nodes(signals._replace(columns=self.columns_), codes)
+        copies, self.unused_nodes_ = signals._replace(columns=self.columns_).copies_of(codes)
         self.scaler_ = fit_signal_scaler(signals.values, self.scaling, copies)
-        self.graph_ = ranks.shared(column_graph(signals, self.scaler_)) if graph is None else graph
+        self.graph_ = graph or ranks.shared(self._column_graph(signals))
         self.notes_ = copies_note(self.unused_nodes_) + signals.gap_note()
 
-    def _learn(
-        self,
-        examples: Examples,
-        held_out: Examples | None,
-        progress: Progress | None,
-        checkpoint: Checkpoint | None,
-    ) -> None:
-        batch_size, epochs = self._length(len(examples.rows))
-        plan = make_plan(epochs, self.learning_rate, self.rate_schedule, self.patience)
+    def _column_graph(self, signals: Signals) -> Graph:
+        """Join each node to the eight whose values go most closely with its own."""
+        values, n_nodes, n_channels, columns, _ = signals
+        if sparse.issparse(values):  # centring would fill it in
+            return knn_graph(self.scaler_.apply(values).T.tocsr(), metric="cosine", ids=columns)
+        sample = self.scaler_.apply(values[:: -(-np.prod(values.shape) // (4 * MOST_CELLS))])
+        courses = sample.reshape(-1, n_nodes, n_channels).transpose(1, 0, 2)
+        return knn_graph(courses.reshape(n_nodes, -1), metric="correlation", ids=columns)
+
+    def _learn(self, examples: Examples, held_out: Examples | None, job: Job) -> None:
+        size, epochs = self._length(len(examples.labels.values))
+        plan = Plan(epochs, self.learning_rate, self.rate_schedule, self.patience)
         for name in ("dropout", "filter_dropout", "momentum", "label_smoothing"):
             check_number(name, getattr(self, name), below=1)
-        network = self._new_network(batch_size).to(find_device(self.device))
-        decays = [
-            (part, 0.0 if name.startswith("blocks") else self.weight_decay)
-            for name, part in network.named_parameters()
-        ]
-        weights = class_weights(self.class_weight, self.classes_, examples.codes)
+        check_choice("init", self.init, ("uniform", "paper"))
+        generator = torch.Generator().manual_seed(job.seed)
+        network = SignalNetwork(self._architecture(size), generator)
+        if self.init == "paper":
+            network.start_as_published(generator)
+        parts = network.to(job.device).named_parameters()
+        decays = [(part, 0 if "blocks" in name else self.weight_decay) for name, part in parts]
+        weights = self.target_.weights(self.class_weight, examples.labels.values)
         task = SignalTask(
-            network, self.scaler_, examples, held_out, batch_size, weights, self.label_smoothing
+            network, self.scaler_, examples, held_out, size, weights, self.label_smoothing
         )
         optimizer = Optimizer(self.optimizer, decays, self.momentum)
-        self.history_, self.best_epoch_ = train(
-            task, optimizer, plan, self.seed_, progress, checkpoint
-        )
+        self.history_, self.best_epoch_ = train(task, optimizer, plan, job)
         self.network_ = network
 
     def _length(self, n_signals: int) -> tuple[int, int]:
@@ -200,24 +204,34 @@ class ChebNet(Estimator):
         epochs = int(np.clip(1000 * size // n_signals, 10, 60))
         return min(size, n_signals), epochs if self.epochs is None else self.epochs
 
-    def _new_network(self, batch_size: int) -> SignalNetwork:
-        check_choice("init", self.init, ("uniform", "paper"))
-        n_nodes, n_channels = self.shape_
-        layers = self.filters, self.n_terms, self.pool
-        stages = ranks.shared(plan_stages(self.graph_, *layers, self.lambda_max, self.seed_))
+    def _architecture(self, batch_size: int) -> SignalArchitecture:
+        stages = ranks.shared(self._stages())
         sizes = (*check_counts("hidden", self.hidden), len(self.classes_))
+        n_values = n_flat = np.prod(self.shape_, dtype=float)
+        for laplacian, width, _, clusters in stages:
+            n_values += laplacian.shape[0] * width
+            n_flat = (laplacian if clusters is None else clusters).shape[0] * width
+        n_weights = sum(n_in * n_out for n_in, n_out in pairwise([n_flat, *sizes]))
+        advice = "Use a smaller batch_size, more pooling, or narrower layers."
+        check_memory("Training", 16.0 * (n_weights + n_values * batch_size), advice)
         settings = self.pooling, self.batch_norm, self.dropout, self.filter_dropout
-        architecture = SignalArchitecture(n_nodes, n_channels, stages, sizes, *settings)
-        check_size(architecture, batch_size)
-        generator = torch.Generator().manual_seed(self.seed_)
-        network = SignalNetwork(architecture, generator)
-        if self.init == "paper":
-            network.start_as_published(generator)
-        return network
+        return SignalArchitecture(*self.shape_, stages, sizes, *settings)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "network_")
+    def _stages(self) -> list[Stage]:
+        widths = check_counts("filters", self.filters)
+        terms, pools = (_for_each(n, getattr(self, n), len(widths)) for n in ("n_terms", "pool"))
+        if any(size & (size - 1) or size > 1024 for size in pools):
+            raise InputError(f"pool must be 1, 2, 4, 8 and so on up to 1024, not {self.pool!r}.")
+        levels = np.cumsum([0, *(size.bit_length() - 1 for size in pools)]).tolist()
+        coarsening, stages = coarsen(self.graph_, levels[-1], self.seed_), []
+        for width, n_terms, (fine, coarse) in zip(widths, terms, pairwise(levels)):
+            laplacian = scaled_laplacian(coarsening.graphs[fine], self.lambda_max)
+            clusters = coarsening.clusters(fine, coarse) if coarse > fine else None
+            stages.append(Stage(laplacian, width, n_terms, clusters))
+        return stages
 
 
-def _examples(values: Any, codes: np.ndarray, keep: np.ndarray) -> Examples:
-    return Examples(values, np.flatnonzero(keep), codes[keep])
+def _for_each(name: str, value: Any, n_layers: int) -> tuple[int, ...]:
+    if len(values := check_counts(name, value)) not in (1, n_layers):
+        raise InputError(f"{name} must be one number, or one for each of the {n_layers} filters.")
+    return values * n_layers if len(values) == 1 else values

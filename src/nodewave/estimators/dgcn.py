@@ -5,18 +5,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from nodewave.algorithms.ppmi import ppmi
-from nodewave.algorithms.views import View
-from nodewave.errors import InputError, check_choice, check_number
+from nodewave.ensemble.node_inputs import NodeInputs
 from nodewave.estimators.gcn import GCN
-from nodewave.estimators.node_inputs import NodeInputs
-from nodewave.estimators.node_outputs import node_outputs, softmax
+from nodewave.graph_ops.ppmi import ppmi
+from nodewave.graph_ops.views import View
+from nodewave.runtime.errors import InputError, check_choice, check_number
+from nodewave.storage.state import stored
+from nodewave.training.node_batches import node_outputs
 from nodewave.training.node_task import Objective
 from nodewave.training.schedules import Schedule, ramp
 
 MOST_WALKS = 10_000_000  # by default, from all nodes together
 
 
+@stored("dgcn")
 @dataclass(repr=False, eq=False)
 class DGCN(GCN):
     """A `GCN` whose weights also run over ``norm(P)``, the graph's `ppmi` matrix.
@@ -27,6 +29,10 @@ class DGCN(GCN):
 
     With a ``temperature``, both views learn the labels, and λ weighs their cross-entropy towards
     their sharpened mean.
+
+    >>> model = nw.DGCN(nw.grid_graph(6, 6), random_state=0).fit([0, 35], ["top", "bottom"])
+    >>> model.predict([1, 34]).tolist()
+    ['top', 'bottom']
     """
 
     n_views: ClassVar[int] = 2
@@ -47,10 +53,9 @@ class DGCN(GCN):
 
     def predict_views(self, nodes: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """Return the class probabilities of the local view and of the global one."""
-        rows = self._locate(nodes)
-        inputs = self._inputs()
+        rows, inputs = self._locate(nodes), self._inputs()
         logits = (node_outputs(self.network_, inputs.full, view) for view in self._views(inputs))
-        local, other = map(softmax, logits)
+        local, other = map(self._link, logits)
         return local[rows], other[rows]
 
     def _views(self, inputs: NodeInputs) -> list[View]:
@@ -63,17 +68,10 @@ class DGCN(GCN):
                 )
             return [inputs.view] * 2
         n_walks = int(np.clip(MOST_WALKS // self.graph_.n_nodes, 2, 100))
-        matrix = ppmi(
-            self.graph_,
-            self.walk_length,
-            self.window,
-            n_walks if self.walks_per_node is None else self.walks_per_node,
-            shift=self.shift,
-            self_loops=self.self_loops,
-            exact=self.exact,
-            max_per_row=self.max_per_row,
-            random_state=self.seed_,
-        )
+        n_walks = n_walks if self.walks_per_node is None else self.walks_per_node
+        names = "walk_length", "window", "shift", "self_loops", "exact", "max_per_row"
+        settings = {name: getattr(self, name) for name in names}
+        matrix = ppmi(self.graph_, walks_per_node=n_walks, random_state=self.seed_, **settings)
         return [inputs.view, View.of_ppmi(matrix)]
 
     def _objective(self, epochs: int) -> Objective:

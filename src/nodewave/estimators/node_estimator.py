@@ -2,77 +2,84 @@
 
 import copy
 from abc import ABC, abstractmethod
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
-from nodewave.algorithms.evidence import without_evidence
-from nodewave.algorithms.leaks import copied_columns
-from nodewave.algorithms.neighbors import link_new
-from nodewave.errors import InputError, a_few, check_count
-from nodewave.estimators.base import Estimator
-from nodewave.estimators.explanation import Explanation, Voice, tables_of, weigh
-from nodewave.estimators.node_inputs import NodeInputs, Preparation
-from nodewave.estimators.targets import known_codes, unpack_validation
-from nodewave.files import PathLike
-from nodewave.forks import unforked
-from nodewave.graph import Graph, as_graph
-from nodewave.graph.extend import extended
-from nodewave.tables.cells import series_of
-from nodewave.tables.labels import check_lengths, class_codes
-from nodewave.training.checkpoints import Checkpoint
-from nodewave.training.loop import Progress
-from nodewave.training.node_task import Labelled
+from nodewave.ensemble.node_inputs import NodeInputs, Preparation
+from nodewave.estimators.base import Estimator, checked_outputs, validation_pair, with_synonyms
+from nodewave.estimators.explanation import Explanation, Influences, explain
+from nodewave.features.leaks import copied_columns
+from nodewave.linalg.matrices import Matrix
+from nodewave.linalg.rows import LazyRows, held
+from nodewave.readers.api import as_graph, extend_graph
+from nodewave.runtime.errors import InputError, a_few, check_count
+from nodewave.runtime.files import PathLike
+from nodewave.tables.cells import blanked, series_of
+from nodewave.targets.labels import label_array
+from nodewave.targets.target import Labels
+from nodewave.training.loop import Job, Progress
 
 
 class NodeEstimator(Estimator, ABC):
-    """A classifier whose samples are node ids. A subclass learns, and infers every node."""
+    """A classifier whose samples ``X`` are node ids. A subclass learns, and infers every node."""
 
-    graph: Any
+    STATE = (*Estimator.STATE, "labels", "validation", "unused_columns", "preparation")
+    STATE += ("no_evidence", "probabilities")
     preparation_: Preparation
 
+    @with_synonyms
     def fit(
         self,
-        nodes: Any,
-        labels: Any,
+        X: Any,
+        y: Any,
         validation: Any = None,
         progress: Progress | None = None,
         checkpoint: PathLike | None = None,
         resume: bool = False,
     ) -> Self:
-        """Learn from the labels of ``nodes``, afresh.
+        """Learn from the labels ``y`` of the nodes ``X``, afresh.
 
         ``validation=(nodes, labels)`` only selects, and is never trained on. ``progress`` is called
         with the share of the work that is done. The run is kept in the file ``checkpoint``, and
         ``resume`` goes on from there.
         """
-        self._forget()
-        self.graph_ = as_graph(self.graph)
-        self.classes_, codes = class_codes(labels, self.unlabelled)
-        self.labelled_ = _labelled(self.graph_, nodes, codes, self.classes_)
-        self.validation_ = None if validation is None else self._validation(validation)
-        features = self.graph_.contents.features
-        self.unused_columns_, self.notes_ = copied_columns(features, *self.labelled_, self.classes_)
-        data = [self.graph_.adjacency, *self.labelled_, *(self.validation_ or ())]
-        data += [features.matrix] if features else []
-        with self._job(data, progress, checkpoint, resume) as kept:
-            chances = self._learn(progress, kept)
-        self._settle(chances)
-        return self
+        graph = as_graph(self.graph)
+        # What reading has settled is not asked again.
+        settled = (graph.options or {}).get("unlabelled")
+        unlabelled, positions = (
+            settled if self.unlabelled is None else self.unlabelled,
+            graph.locate(X),
+        )
+        given, self.graph_ = self._begin(y, len(positions), "nodes", unlabelled), graph
+        self.labels_ = labels = self._once_each(given, positions)
+        self.validation_ = None if validation is None else self._validation(validation, unlabelled)
+        known = labels.positions, self.classes_[labels.values]
+        self.unused_columns_, self.notes_ = copied_columns(graph.encoded, *known)
+        data = [
+            graph.adjacency,
+            *labels[1:],
+            *(self.validation_ or ())[1:],
+            *(graph.encoded or ())[:1],
+        ]
+        with self._job(data, progress, checkpoint, resume) as job:
+            scores = self._learn(job)
+        return self._settle(scores)
 
-    def predict_proba(self, nodes: Any = None) -> np.ndarray:
+    @with_synonyms
+    def predict_proba(self, X: Any = None) -> np.ndarray:
         """Return (n_nodes, n_classes) in the order of ``classes_``; the prior without evidence."""
-        rows = self._locate(nodes)
-        chances = self.probabilities_[rows].astype(np.float64)
-        chances /= chances.sum(axis=1, keepdims=True)
-        return chances
+        rows = self._locate(X)
+        probabilities = self.probabilities_[rows].astype(np.float64)
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return probabilities
 
-    def predict(self, nodes: Any = None) -> np.ndarray:
+    @with_synonyms
+    def predict(self, X: Any = None) -> np.ndarray:
         """Return the most probable class of each node, by default of all."""
-        rows = self._locate(nodes)
+        rows = self._locate(X)
         return self.classes_[self.probabilities_[rows].argmax(axis=1)]
 
     def predict_table(self, nodes: Any = None, *, probabilities: bool = False) -> pl.DataFrame:
@@ -81,44 +88,32 @@ class NodeEstimator(Estimator, ABC):
         The status is ``given`` (the label is the user's), ``predicted``, or ``no_evidence`` (no
         features and no path to a label; the label is null).
         """
-        rows = self._locate(nodes)
-        chances, given = self.probabilities_[rows], self.given_codes()[rows]
-        status = np.where(given >= 0, 0, np.where(self.no_evidence_[rows], 2, 1))
-        blank = pl.Series(status == 2)
-        codes = np.where(given >= 0, given, chances.argmax(axis=1))
-        confidence = np.where(given >= 0, 1, chances[np.arange(len(codes)), codes].astype(float))
-        return self._answers(
-            chances,
-            probabilities,
-            id=self.graph_.contents.ids[rows],
-            label=series_of(self.classes_).gather(pl.Series(codes).set(blank, None)),  # type: ignore[arg-type]
-            confidence=pl.Series(confidence).set(blank, None),  # type: ignore[arg-type]
-            status=pl.Series(["given", "predicted", "no_evidence"]).gather(status),
-        )
-
-    def given_codes(self) -> np.ndarray:
-        """Return each node's given label as an index into ``classes_``, or -1."""
-        given = np.full(self.graph_.n_nodes, -1)
-        for known in filter(None, (self.labelled_, self.validation_)):
-            given[known.positions] = known.codes
-        return given
+        rows, given = self._locate(nodes), self._given()
+        codes = np.full(self.graph_.n_nodes, -1)
+        codes[given.positions] = given.values
+        outputs, codes = self.probabilities_[rows], codes[rows]
+        status = np.where(codes >= 0, 0, np.where(self.no_evidence_[rows], 2, 1))
+        label, confidence = self.target_.answers(outputs).values()
+        own = series_of(self.classes_).gather(codes)
+        columns = {
+            "id": self.graph_.index[rows],
+            "label": blanked(own.zip_with(pl.Series(status == 0), label), status == 2),
+            "confidence": blanked(pl.Series(np.where(status, confidence, 1)), status == 2),
+            "status": pl.Series(["given", "predicted", "no_evidence"]).gather(status),
+        }
+        return self._table(outputs, probabilities, **columns)
 
     def explain(self, node: Any, most: int = 10) -> Explanation:
         """Return the labelled nodes and the features that speak most for the node's class."""
         check_count("most", most)
-        (position,), inputs = self._locate([node]), self._inputs()
-        chances, (name, _, _, status) = (
-            self.predict_proba([node])[0],
-            self.predict_table([node]).row(0),
-        )
-        voices = [] if self.no_evidence_[position] else self._voices(position)
-        weights = weigh(voices, inputs, self.labelled_, position, chances)
-        tables = tables_of(inputs, self.labelled_, self.classes_, position, weights, most)
+        (position,), (name, *_, status) = self._locate([node]), self.predict_table([node]).row(0)
+        influences = [] if self.no_evidence_[position] else self._influences(position)
+        probabilities = self.predict_proba([node])[0]
+        found = explain(influences, self._inputs(), self.labels_, position, probabilities, most)
         if status == "no_evidence":
-            return Explanation(name, None, None, status, *tables)
-        return Explanation(
-            name, self.classes_[chances.argmax()].item(), float(chances.max()), status, *tables
-        )
+            return Explanation(name, None, None, status, *found)
+        label = self.classes_[probabilities.argmax()].item()
+        return Explanation(name, label, float(probabilities.max()), status, *found)
 
     def extend(self, nodes: Any = None, edges: Any = None, **options: Any) -> Self:
         """Return a model with the same weights on the graph grown by new ``nodes`` and ``edges``.
@@ -128,64 +123,66 @@ class NodeEstimator(Estimator, ABC):
         ``features=`` and the other options are those of `read_graph`. This model stays as it is.
         """
         check_is_fitted(self)
-        contents = unforked(
-            partial(extended, **options), self.graph_, nodes, edges, self.unused_columns_
-        )
-        model = copy.copy(self)
-        model.graph = model.graph_ = Graph.of(link_new(contents, self.graph_.n_nodes))
-        model._settle(model._infer(model._inputs()))
-        return model
+        model, unused = copy.copy(self), self.unused_columns_
+        model.graph = model.graph_ = extend_graph(self.graph_, unused, nodes, edges, options)
+        return model._settle(model._infer(model._inputs()))
 
     @abstractmethod
-    def _learn(self, progress: Progress | None, checkpoint: Checkpoint | None) -> np.ndarray:
-        """Fit to ``labelled_``, set ``preparation_``, and return what `_infer` would."""
+    def _learn(self, job: Job) -> Matrix:
+        """Fit to ``labels_``, set ``preparation_``, and return what `_infer` would."""
 
     @abstractmethod
-    def _infer(self, inputs: NodeInputs) -> np.ndarray:
-        """Return the probabilities of every node of ``graph_``."""
+    def _infer(self, inputs: NodeInputs) -> Matrix:
+        """Return the scores of every node of ``graph_``."""
 
     @abstractmethod
-    def _voices(self, position: int) -> list[Voice]:
-        """Return the parts that make up a node's answer."""
+    def _influences(self, position: int) -> Influences:
+        """Return the members that make up a node's answer, each with its weight and folds."""
 
     def _inputs(self) -> NodeInputs:
         return NodeInputs(self.graph_, self.preparation_)
 
-    def _settle(self, chances: np.ndarray) -> None:
-        self.no_evidence_ = without_evidence(self.graph_, self.labelled_.positions)
-        chances[self.no_evidence_] = np.bincount(self.labelled_.codes) / len(self.labelled_.codes)
-        self.probabilities_ = chances
+    def _given(self) -> Labels:
+        return self.labels_.followed_by(self.validation_)
 
-    def _validation(self, validation: Any) -> Labelled:
-        nodes, labels = unpack_validation(validation, "nodes")
-        codes = known_codes(labels, self.classes_, self.unlabelled)
-        held_out = _labelled(self.graph_, nodes, codes, self.classes_)
-        if (both := np.intersect1d(held_out.positions, self.labelled_.positions)).size:
+    def _link(self, scores: Matrix) -> np.ndarray:
+        outputs = LazyRows(scores.shape[0], lambda rows: self.target_.link(scores[rows]))
+        out = scores if isinstance(scores, np.ndarray) else np.empty(outputs.shape, np.float32)
+        with np.errstate(invalid="ignore"):
+            return checked_outputs(held(outputs, out))
+
+    def _settle(self, scores: Matrix) -> Self:
+        """Keep the answers, with the prior for nodes that have no features and no path to a label."""
+        outputs, self.no_evidence_ = self._link(scores), ~self.graph_.described
+        if self.no_evidence_.any():
+            self.no_evidence_ &= self.graph_.labels_in_reach(self.labels_.positions) == 0
+            outputs[self.no_evidence_] = self.labels_.matrix().mean(axis=0)
+        self.probabilities_ = outputs
+        return self
+
+    def _validation(self, validation: Any, unlabelled: Any) -> Labels:
+        nodes, labels = validation_pair(validation, "nodes")
+        labels = label_array(labels, len(positions := self.graph_.locate(nodes)), "nodes")
+        held_out = self._once_each(self.target_.encode(labels, unlabelled), positions)
+        if (both := np.intersect1d(held_out.positions, self.labels_.positions)).size:
             raise InputError(
                 f"The nodes {a_few(self.graph_.ids[both])} are both trained on and in the "
                 "validation set. Keep the two apart."
             )
         return held_out
 
+    def _once_each(self, labels: Labels, positions: np.ndarray) -> Labels:
+        """Turn the labels of rows into those of the nodes at their ``positions``, in order."""
+        target, rows, values = labels
+        distinct, first, inverse, _ = np.unique_all(positions[rows])
+        for other in np.flatnonzero(values != values[first][inverse])[:1]:
+            node, both = self.graph_.ids[positions[rows[other]]], [first[inverse[other]], other]
+            raise InputError(
+                f"The node {a_few([node])} has two labels: {a_few(self.classes_[values[both]])}, "
+                f"at positions {rows[both[0]]} and {rows[other]}. Keep one."
+            )
+        return Labels(target, distinct, values[first])
+
     def _locate(self, nodes: Any) -> Any:
         check_is_fitted(self)
         return slice(None) if nodes is None else self.graph_.locate(nodes)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "probabilities_")
-
-
-def _labelled(graph: Graph, nodes: Any, codes: np.ndarray, classes: np.ndarray) -> Labelled:
-    """Return each labelled node once, in the graph's order."""
-    positions = graph.locate(nodes)
-    check_lengths(len(positions), codes, "nodes")
-    rows = np.flatnonzero(codes >= 0)
-    distinct, first, inverse = np.unique(positions[rows], return_index=True, return_inverse=True)
-    earlier = rows[first][inverse]
-    if (clash := np.flatnonzero(codes[rows] != codes[earlier])).size:
-        one, other = earlier[clash[0]], rows[clash[0]]
-        raise InputError(
-            f"The node {a_few([graph.ids[positions[one]]])} has two labels: "
-            f"{a_few(classes[codes[[one, other]]])}, at positions {one} and {other}. Keep one."
-        )
-    return Labelled(distinct, codes[rows][first])

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nodewave.kernels import Kernel, in_threads, spans
-from nodewave.rows import aligned
+from nodewave.linalg.rows import aligned
+from nodewave.runtime.kernels import Kernel, in_threads, spans
 
 SMALL_WORK = 2_000_000  # multiplications that take less time than waking a thread
-LONG_WORK = 100_000_000  # a thread takes the GIL between spans, which costs as much as short ones
+LONG_WORK = 100_000_000  # multiplications that are worth taking the GIL for one more span
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from nodewave.errors import InputError, check_choice, check_count
 from nodewave.nn.backend import empty
 from nodewave.nn.dense import has_dense_kernel, matmul, sum_of_products
 from nodewave.nn.operator import Operator, check_operator
 from nodewave.nn.tree_pool import TreePool
+from nodewave.runtime.errors import InputError, check_choice, check_count
 
 PLANS = ("auto", "eigenbasis", "recurrence")
-MOST_MODES = 2000  # diagonalising takes seconds from here on
+MOST_DIAGONALIZED = 2000  # diagonalising takes seconds from here on
 SPARSE_COST = 12  # of a multiplication in a sparse product, against one in a dense product
 CHUNK = 3_000_000  # numbers of the basis held at once, so that it stays in the cache
 
@@ -25,6 +25,10 @@ class ChebConv(nn.Module):
     ``S`` is the `scaled_laplacian`, and ``weight`` holds ``A`` as (n_terms, n_in, n_out). Both
     plans are exact: ``eigenbasis`` is all dense products, and ``recurrence`` suits large graphs
     and few input channels.
+
+    >>> operator = nw.nn.Operator(nw.scaled_laplacian(nw.grid_graph(3, 3)))
+    >>> nw.nn.ChebConv(1, 4, n_terms=3)(torch.rand(9, 20, 1), operator).shape
+    torch.Size([9, 20, 4])
     """
 
     def __init__(
@@ -79,16 +83,14 @@ class ChebConv(nn.Module):
         return out if self.bias is None else out + self.bias
 
     def plan_for(self, operator: Operator, n_signals: int) -> str:
-        if self.plan != "auto":
-            return self.plan
-        costs = self.costs(operator, n_signals)
+        costs = self.costs(operator, n_signals) if self.plan == "auto" else {self.plan: 0}
         return min(costs, key=costs.__getitem__)
 
     def costs(self, operator: Operator, n_signals: int) -> dict[str, float]:
         """Return the multiplications for a node of a signal, under each plan that can serve."""
         n_nodes, (n_terms, n_in, n_out) = operator.shape[0], self.weight.shape
         steps = n_terms * n_in * (n_out + SPARSE_COST * (1 + operator.matrix.nnz / n_nodes))
-        if n_nodes > MOST_MODES or not operator.is_symmetric:
+        if n_nodes > MOST_DIAGONALIZED or not operator.is_symmetric:
             return {"recurrence": steps}
         dense = n_nodes * (n_in + n_out) + n_in * n_out * (1 + n_terms / max(n_signals, 1))
         return {"recurrence": steps, "eigenbasis": dense}
@@ -113,15 +115,15 @@ def _in_eigenbasis(x: Tensor, weight: Tensor, operator: Operator) -> Tensor:
         if not operator.is_symmetric:
             raise InputError("The eigenbasis plan needs a symmetric operator.")
         with torch.inference_mode(False):  # what is cached must serve training too
-            spectrum, modes = torch.linalg.eigh(torch.tensor(operator.matrix.toarray()).double())
+            spectrum, vectors = torch.linalg.eigh(torch.tensor(operator.matrix.toarray()).double())
             responses = np.polynomial.chebyshev.chebvander(spectrum.numpy(), n_terms - 1)
-            modes[modes.abs() < 1e-20] = 0  # denormal numbers are slow
-            return modes.to(x).contiguous(), torch.tensor(responses).to(x).contiguous()
+            vectors[vectors.abs() < 1e-20] = 0  # denormal numbers are slow
+            return vectors.to(x).contiguous(), torch.tensor(responses).to(x).contiguous()
 
-    modes, responses = operator.cached(("eigenbasis", n_terms), x, diagonalize)
+    vectors, responses = operator.cached(("eigenbasis", n_terms), x, diagonalize)
     filters = matmul(responses, weight.flatten(1)).view(n_nodes, n_in, n_out)
-    spectral = matmul(matmul(modes.T, x.flatten(1)).view(x.shape), filters)
-    return matmul(modes, spectral.flatten(1))
+    spectral = matmul(matmul(vectors.T, x.flatten(1)).view(x.shape), filters)
+    return matmul(vectors, spectral.flatten(1))
 
 
 class _Recurrence(torch.autograd.Function):

@@ -62,18 +62,16 @@ class _Product(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (a, b), needs = ctx.saved_tensors, ctx.needs_input_grad
         grad_a = None
-        if needs[0]:
+        if needs[0] and b.numel() > max(4 * grad.numel(), a.numel()):
             # The right factor is repacked, slowly if it is transposed: make it the small one.
-            grad_a = (
-                matmul(b, grad.mT.contiguous()).mT
-                if b.numel() > 4 * grad.numel() and a.numel() < b.numel()
-                else matmul(grad, b.mT)
-            )
+            grad_a = matmul(b, grad.mT.contiguous()).mT
+        elif needs[0]:
+            grad_a = matmul(grad, b.mT)
         return grad_a, matmul(a.mT, grad) if needs[1] else None
 
 
 def _fill(a: Any, b: Any, out: Any) -> None:
-    from nodewave.nn.dense_kernel import COLUMNS, ROWS, multiply_tiles  # compiles on import
+    from nodewave.linalg.dense_kernel import COLUMNS, ROWS, multiply_tiles  # compiles on import
 
     n_batches, n_rows, n_columns = out.shape
     n_tiles = n_batches * -(-n_rows // ROWS) * -(-n_columns // COLUMNS)

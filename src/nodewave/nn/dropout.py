@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nodewave.kernels import lean_kernel
 from nodewave.nn.backend import array, has_kernels, over_rows
+from nodewave.runtime.kernels import lean_kernel
 
 # The kernels take their seeds from NumPy, and plain torch its masks from a generator of its own.
 # None means evaluation: nothing is dropped.
@@ -57,18 +57,12 @@ def drop_nodes(x: Tensor, rate: float, seed: Seed, copies: int) -> Tensor:
     return x * (mask @ spread)  # faster than broadcasting over a short axis
 
 
-def drop_entries(x: np.ndarray, positions: np.ndarray | None, rate: float, seed: int) -> np.ndarray:
-    """Drop out a flat array whose entries stand at ``positions`` of the mask for ``seed``."""
-    return _masked(x, positions, None, rate, seed)
-
-
 class _Dropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float, seed: int, relu: bool) -> Tensor:
         flat = array(x).ravel()
-        out = torch.from_numpy(
-            _masked(flat, None, flat if relu else None, rate, seed).reshape(x.shape)
-        )
+        kept = drop_entries(flat, rate, seed, gate=flat if relu else None)
+        out = torch.from_numpy(kept.reshape(x.shape))
         ctx.mask = rate, seed
         ctx.save_for_backward(out if relu else None)
         return out
@@ -77,32 +71,23 @@ class _Dropout(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (out,) = ctx.saved_tensors
         gate = None if out is None else array(out).ravel()
-        masked = _masked(array(grad).ravel(), None, gate, *ctx.mask)
+        masked = drop_entries(array(grad).ravel(), *ctx.mask, gate=gate)
         return torch.from_numpy(masked.reshape(grad.shape)), None, None, None
 
 
-def _masked(
-    x: np.ndarray, positions: np.ndarray | None, gate: np.ndarray | None, rate: float, seed: int
-) -> np.ndarray:
-    out = np.empty_like(x)
-    settings = int(rate * 2**32), x.dtype.type(1 / (1 - rate)), seed
-    over_rows(_mask_entries, x.size, 4 * x.size, x, positions, gate, *settings, out)
+def drop_entries(
+    x: np.ndarray, rate: float, seed: int, positions: Any = None, gate: Any = None
+) -> Any:
+    """Drop out a flat array whose entries stand at ``positions`` of the mask for ``seed``."""
+    out, mask = np.empty_like(x), (int(rate * 2**32), x.dtype.type(1 / (1 - rate)), seed)
+    over_rows(_apply, x.size, 4 * x.size, x, positions, gate, mask, out)
     return out
 
 
 @lean_kernel
-def _mask_entries(
-    x: np.ndarray,
-    positions: np.ndarray | None,
-    gate: np.ndarray | None,
-    threshold: int,
-    scale: float,
-    seed: int,
-    out: np.ndarray,
-    start: int,
-    stop: int,
-) -> None:
+def _apply(x: Any, positions: Any, gate: Any, mask: Any, out: Any, start: int, stop: int) -> None:
     """Keep the entries whose hash reaches ``threshold`` and whose gate is positive."""
+    threshold, scale, seed = mask
     u32 = np.uint32  # Numba widens every result, and 32-bit lanes are twice as many
     for entry in range(np.uint64(start), np.uint64(stop)):
         bits = u32(entry) if positions is None else u32(positions[entry])

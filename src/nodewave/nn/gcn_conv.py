@@ -1,12 +1,16 @@
 """The graph convolution of Kipf & Welling (https://arxiv.org/abs/1609.02907)."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from nodewave.errors import InputError
+from nodewave.linalg.rows import LazyRows
 from nodewave.nn.dense import apply_weight, matmul
 from nodewave.nn.dropout import Seed, dropout
-from nodewave.nn.operator import Operator, check_operator
+from nodewave.nn.operator import Operator, as_input, check_operator
+from nodewave.runtime.errors import InputError
 
 
 class GCNConv(nn.Module):
@@ -15,6 +19,10 @@ class GCNConv(nn.Module):
     ``X`` may be an `Operator`, which keeps sparse features sparse. With ``copies``, that many
     independent layers run side by side: the output has ``copies * n_out`` channels, and the input
     either ``n_in`` that all copies share or ``copies * n_in``.
+
+    >>> operator = nw.nn.Operator(nw.local_view(nw.grid_graph(3, 3)))
+    >>> nw.nn.GCNConv(5, 2)(torch.rand(9, 5), operator).shape
+    torch.Size([9, 2])
     """
 
     def __init__(
@@ -37,15 +45,28 @@ class GCNConv(nn.Module):
         check_operator(operator)
         if x.shape[-1] not in (n_in := len(self.weight), n_in * self.copies):
             raise InputError(f"GCNConv takes (n_nodes, ..., {n_in}), not {tuple(x.shape)}.")
-        if self.widens(x):
-            return self.add_bias(self.project(operator @ x))  # type: ignore[operator]
-        return self.add_bias(operator @ self.project(x))
+        return self.convolve(x, [operator])[0]
 
-    def widens(self, x: Tensor | Operator) -> bool:
-        """Say whether the sparse product is cheaper before the weights than after them."""
-        return isinstance(x, Tensor) and x.shape[-1] < self.weight.shape[1]
+    def convolve(self, x: Any, operators: Sequence[Any], rate: float = 0, seed: Seed = None) -> Any:
+        """Drop out once, and return the output for each operator; ``None`` stands for ``I``."""
+        if isinstance(x, Tensor) and x.shape[-1] < self.weight.shape[1] and operators[0]:
+            x = dropout(x, rate, seed)  # the sparse product is cheaper on the narrower side
+            return [self._add_bias(self._project(operator @ x)) for operator in operators]
+        x = self.by_rows(self._project, x, rate, seed)
+        return [self.by_rows(self._add_bias, s @ x if s else x) for s in operators]
 
-    def project(self, x: Tensor | Operator, rate: float = 0.0, seed: Seed = None) -> Tensor:
+    def by_rows(self, function: Callable[..., Tensor], x: Any, *more: Any) -> Any:
+        """Apply a function of each node alone: now or, to `LazyRows`, as the rows are read."""
+        if not isinstance(x, LazyRows):
+            return function(x, *more)
+
+        @torch.no_grad()
+        def make(rows: Any) -> Any:
+            return function(as_input(x[rows], self.weight.device), *more).cpu().numpy()
+
+        return LazyRows(x.shape[0], make)
+
+    def _project(self, x: Tensor | Operator, rate: float = 0.0, seed: Seed = None) -> Tensor:
         """Return ``dropout(X) W``."""
         if isinstance(x, Operator):
             return x.dropped_product(self.weight, rate, seed)
@@ -56,5 +77,5 @@ class GCNConv(nn.Module):
         outputs = matmul(inputs, self.weight.view(n_in, self.copies, -1).transpose(0, 1))
         return outputs.transpose(0, 1).reshape(*x.shape[:-1], self.weight.shape[1])
 
-    def add_bias(self, x: Tensor) -> Tensor:
+    def _add_bias(self, x: Tensor) -> Tensor:
         return x if self.bias is None else x + self.bias

@@ -1,19 +1,20 @@
 """The one network for nodes: shared weights over any number of views of a graph."""
 
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import NamedTuple, cast
+from functools import partial
+from itertools import cycle, pairwise
+from typing import Any, NamedTuple, cast
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from nodewave.nn.dropout import Rng, draw_seed, drop_nodes, dropout
 from nodewave.nn.gcn_conv import GCNConv
-from nodewave.nn.operator import Operator
+from nodewave.nn.network import Network
+from nodewave.storage.state import stored
 
-Operators = Sequence[Operator]  # of one view, for each layer
 
-
+@stored("node_architecture", "sizes dropout input_dropout bias copies hops node_dropout")
 class Architecture(NamedTuple):
     """``sizes`` runs from the features to the classes; ``copies`` networks train side by side."""
 
@@ -26,65 +27,45 @@ class Architecture(NamedTuple):
     node_dropout: float = 0.0
 
 
-class NodeNetwork(nn.Module):
+@stored("node_network")
+class NodeNetwork(Network):
     """Stack ``H' = relu(S H A + b)``, with no ReLU on the last layer, once for each view ``S``.
 
     With ``hops``, the layers leave out ``S``, and the logits are averaged over ``S⁰ … S^hops``.
     """
 
     def __init__(self, architecture: Architecture, generator: torch.Generator) -> None:
-        super().__init__()
-        self.architecture = architecture
+        super().__init__(architecture)
         self.convolutions = nn.ModuleList(
             GCNConv(*sizes, architecture.bias, copies=architecture.copies, generator=generator)
             for sizes in pairwise(architecture.sizes)
         )
         self.layers = cast(list[GCNConv], list(self.convolutions))  # a plain list indexes faster
 
-    @property
-    def device(self) -> torch.device:
-        return self.layers[0].weight.device
+    def forward(self, x: Any, views: Sequence[Any], rng: Rng = None, depth: Any = None) -> Any:
+        """Return each view's logits or, given a ``depth``, that layer's output before its ReLU.
 
-    def forward(
-        self, features: Tensor | Operator, views: Sequence[Operators], rng: Rng = None
-    ) -> list[Tensor]:
-        """Return each view's logits, (n_nodes, copies * n_classes)."""
-        return [outputs[-1] for outputs in self.activations(features, views, rng)]
-
-    def activations(
-        self, features: Tensor | Operator, views: Sequence[Operators], rng: Rng = None
-    ) -> list[list[Tensor]]:
-        """Return, for each view, the output of every layer before its ReLU."""
-        first, shape = self.layers[0], self.architecture
-        if shape.hops is not None:
-            return self._propagate_last(features, views, rng)
-        # The views share their dropout masks. The loss between them then sees only how the graphs
-        # differ, and the costliest product is needed once.
-        if first.widens(features):
-            dropped = dropout(features, shape.input_dropout, draw_seed(rng))  # type: ignore[arg-type]
-            results = [[first(dropped, view[0])] for view in views]
-        else:
-            projected = first.project(features, shape.input_dropout, draw_seed(rng))
-            results = [[first.add_bias(view[0] @ projected)] for view in views]
-        for depth, layer in enumerate(self.layers[1:], 1):
-            seed = draw_seed(rng)
-            for outputs, view in zip(results, views):
-                hidden = dropout(outputs[-1], shape.dropout, seed, relu=True)
-                hidden = drop_nodes(hidden, shape.node_dropout, draw_seed(rng), shape.copies)
-                outputs.append(layer(hidden, view[depth]))
-        return results
-
-    def _propagate_last(
-        self, features: Tensor | Operator, views: Sequence[Operators], rng: Rng
-    ) -> list[list[Tensor]]:
-        first, shape = self.layers[0], self.architecture
-        start = first.add_bias(first.project(features, shape.input_dropout, draw_seed(rng)))
-        results = []
-        for view in views:  # each has noise of its own, so that they have something to disagree on
-            outputs = [start]
-            for layer in self.layers[1:]:
-                hidden = dropout(outputs[-1], shape.dropout, draw_seed(rng), relu=True)
-                outputs.append(layer.add_bias(layer.project(hidden)))
-            kept = drop_nodes(outputs.pop(), shape.node_dropout, draw_seed(rng), shape.copies)
-            results.append([*outputs, view[0].hop_mean(kept, shape.hops or 0)])
-        return results
+        A view is an operator for each layer. `LazyRows` go through a block at a time.
+        """
+        shape, (first, *later) = self.architecture, self.layers[:depth]
+        has_hops, activate = shape.hops is not None, partial(dropout, relu=True)
+        # The views share their dropout masks, so that the loss between them sees only how the
+        # graphs differ. With hops, each has its own, so that there is something to disagree on.
+        entries = [None] if has_hops else [view[0] for view in views]
+        starts = first.convolve(x, entries, shape.input_dropout, draw_seed(rng))
+        seeds, outputs = [draw_seed(rng) for _ in later if not has_hops], []
+        for x, view in zip(cycle(starts), views):
+            for index, layer in enumerate(later):
+                seed = draw_seed(rng) if has_hops else seeds[index]
+                x = layer.by_rows(activate, x, shape.dropout, seed)
+                x = (
+                    x
+                    if has_hops
+                    else drop_nodes(x, shape.node_dropout, draw_seed(rng), shape.copies)
+                )
+                (x,) = layer.convolve(x, [None if has_hops else view[index + 1]])
+            if has_hops and depth is None:
+                x = drop_nodes(x, shape.node_dropout, draw_seed(rng), shape.copies)
+                x = view[0].hop_mean(x, shape.hops) if shape.hops else x
+            outputs.append(x)
+        return outputs

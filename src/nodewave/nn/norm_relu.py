@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from nodewave.kernels import lean_kernel
 from nodewave.nn.backend import array, empty, has_kernels, over_rows
+from nodewave.runtime.kernels import lean_kernel
 
 EPSILON, MOMENTUM = 1e-5, 0.1
 BLOCK = 16  # nodes that share a partial sum, whatever the thread count

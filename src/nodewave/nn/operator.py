@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +10,11 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from nodewave.algorithms.sparse_kernel import kernel_arrays, multiply_rows
-from nodewave.errors import InputError
-from nodewave.matrices import checked_csr
+from nodewave.linalg.matrices import checked_csr
+from nodewave.linalg.sparse_kernel import kernel_arrays, multiply_rows
 from nodewave.nn.backend import array, empty, has_kernels, on_device, over_rows
 from nodewave.nn.dropout import Seed, drop_entries, dropout
+from nodewave.runtime.errors import InputError
 
 
 class Operator:
@@ -22,6 +22,9 @@ class Operator:
 
     ``x`` is (n_columns, ...) and the result (n_rows, ...). The operator follows the device and the
     precision of ``x``, and keeps a copy for each that it meets.
+
+    >>> nw.nn.Operator([[0, 2], [1, 0]]) @ torch.tensor([1.0, 10.0])
+    tensor([20.,  1.])
     """
 
     def __init__(self, matrix: Any, *, symmetric: bool = False) -> None:
@@ -36,7 +39,7 @@ class Operator:
         self._copies: dict[Any, Any] = {}
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        return linear_map(x, self.multiply, lambda grad: self.T.multiply(grad))
+        return _LinearMap.apply(x, self.multiply, lambda grad: self.T.multiply(grad))
 
     def to(self, device: torch.device | str) -> Self:
         """Copy the matrix to ``device`` now rather than at its first use there."""
@@ -87,13 +90,14 @@ class Operator:
                 array(out).reshape(n_rows, width),
             )  # fmt: skip
             return out
-        matrix = self._csr(x, values)
-        flat = x.reshape(n_columns, width), extra.reshape(n_rows, width), out.view(n_rows, width)
+        indptr, indices, own = self._tensors(x)
+        _hear_warning()
+        entries = indptr, indices, own if values is None else values
+        matrix = torch.sparse_csr_tensor(*entries, self.shape, check_invariants=False)
         if not extra_scale:
             out.zero_()  # not every back end ignores what it multiplies by 0
-        torch.addmm(
-            flat[1].detach(), matrix, flat[0].detach(), beta=extra_scale, alpha=scale, out=flat[2]
-        )
+        x, extra = x.detach().reshape(n_columns, width), extra.detach().reshape(n_rows, width)
+        torch.addmm(extra, matrix, x, beta=extra_scale, alpha=scale, out=out.view(n_rows, width))
         return out
 
     def dropped_product(self, x: Tensor, rate: float, seed: Seed) -> Tensor:
@@ -102,17 +106,14 @@ class Operator:
             return self @ x
         mirror = self._transposed
         if has_kernels(x) and isinstance(seed, int):
-            values: Any = drop_entries(self._arrays(x)[2], None, rate, seed)
-            mirrored: Any = drop_entries(mirror._arrays(x)[2], mirror._positions, rate, seed)
+            values: Any = drop_entries(self._arrays(x)[2], rate, seed)
+            mirrored: Any = drop_entries(mirror._arrays(x)[2], rate, seed, mirror._positions)
         else:
             values = dropout(self._tensors(x)[2], rate, seed)
             order = self.cached("order", x, lambda: on_device(mirror._positions, x.device))
             mirrored = values.index_select(0, order)
-        return linear_map(
-            x,
-            lambda x: self.multiply(x, values=values),
-            lambda grad: mirror.multiply(grad, values=mirrored),
-        )
+        forward = partial(self.multiply, values=values)
+        return _LinearMap.apply(x, forward, partial(mirror.multiply, values=mirrored))
 
     def hop_mean(self, x: Tensor, hops: int) -> Tensor:
         """Return the mean of ``Sᵏ x`` over ``k = 0..hops``."""
@@ -124,11 +125,7 @@ class Operator:
                 total = operator.multiply(total, share, x, share)
             return total
 
-        return (
-            linear_map(x, lambda x: horner(self, x), lambda grad: horner(self.T, grad))
-            if hops
-            else x
-        )
+        return _LinearMap.apply(x, partial(horner, self), lambda grad: horner(self.T, grad))
 
     def cached(self, name: Any, like: Tensor, make: Callable[[], Any]) -> Any:
         """Return ``make()``, computed once for each device and precision."""
@@ -160,12 +157,6 @@ class Operator:
 
         return self.cached("tensors", like, make)
 
-    def _csr(self, like: Tensor, values: Tensor | None = None) -> Tensor:
-        indptr, indices, own = self._tensors(like)
-        entries = indptr, indices, own if values is None else values
-        _hear_warning()
-        return torch.sparse_csr_tensor(*entries, self.shape, check_invariants=False)
-
 
 @cache
 def _hear_warning() -> None:
@@ -182,21 +173,20 @@ def check_operator(operator: Any) -> None:
         )
 
 
-Map = Callable[[Tensor], Tensor]
-
-
-def linear_map(x: Tensor, forward: Map, adjoint: Map) -> Tensor:
-    """Apply a linear function under autograd, given the function and its transpose."""
-    return _LinearMap.apply(x, forward, adjoint)
+def as_input(features: Any, device: torch.device) -> Tensor | Operator:
+    return Operator(features) if sparse.issparse(features) else on_device(features, device)
 
 
 class _LinearMap(torch.autograd.Function):
+    """Apply a linear function under autograd, given the function and its transpose."""
+
     @staticmethod
-    def forward(ctx: Any, x: Tensor, forward: Map, adjoint: Map) -> Tensor:
+    def forward(ctx: Any, x: Tensor, forward: Any, adjoint: Any) -> Tensor:
         ctx.maps = adjoint, forward
         return forward(x)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        second_order = torch.is_grad_enabled()
-        return linear_map(grad, *ctx.maps) if second_order else ctx.maps[0](grad), None, None
+        if torch.is_grad_enabled():  # for second derivatives
+            return _LinearMap.apply(grad, *ctx.maps), None, None
+        return ctx.maps[0](grad), None, None

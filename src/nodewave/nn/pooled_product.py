@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from nodewave.kernels import kernel
+from nodewave.linalg.dense_kernel import COLUMNS, add_tile, new_panel
 from nodewave.nn.backend import array, empty, over_rows
-from nodewave.nn.dense_kernel import COLUMNS, add_tile, new_panel
 from nodewave.nn.tree_pool import TreePool, keep_larger, pass_if_winner
+from nodewave.runtime.kernels import kernel
 
 
 def pooled_product(x: Tensor, weight: Tensor, pool: TreePool) -> Tensor:

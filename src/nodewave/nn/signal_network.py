@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,11 +12,14 @@ from torch import Tensor, nn
 from nodewave.nn.cheb_conv import ChebConv
 from nodewave.nn.dense import matmul
 from nodewave.nn.dropout import Rng, draw_seed, dropout
+from nodewave.nn.network import Network
 from nodewave.nn.norm_relu import NormRelu
 from nodewave.nn.operator import Operator
 from nodewave.nn.tree_pool import TreePool
+from nodewave.storage.state import stored
 
 
+@stored("stage", "laplacian n_filters n_terms clusters")
 class Stage(NamedTuple):
     """One filter on its level's scaled Laplacian, and the clusters that it pools, if any."""
 
@@ -26,6 +29,10 @@ class Stage(NamedTuple):
     clusters: np.ndarray | None
 
 
+@stored(
+    "signal_architecture",
+    "n_nodes n_channels stages sizes pooling batch_norm dropout filter_dropout",
+)
 class SignalArchitecture(NamedTuple):
     """``sizes`` are the widths of the dense layers, ending with the classes."""
 
@@ -42,23 +49,14 @@ class SignalArchitecture(NamedTuple):
 class FilterBlock(nn.Module):
     """Filter, pool, then normalise or add a bias, then ReLU: the last two on the fewer nodes."""
 
-    def __init__(
-        self, n_in: int, stage: Stage, architecture: SignalArchitecture, generator: torch.Generator
-    ) -> None:
+    def __init__(self, n_in: int, stage: Stage, shape: SignalArchitecture, generator: Any) -> None:
         super().__init__()
-        self.operator = Operator(stage.laplacian, symmetric=True)
-        self.filter = ChebConv(
-            n_in, stage.n_filters, stage.n_terms, bias=False, generator=generator
-        )
-        self.pool = (
-            None if stage.clusters is None else TreePool(stage.clusters, architecture.pooling)
-        )
-        ends_here = stage is architecture.stages[-1] and (
-            self.pool is None or self.pool.mode == "max"
-        )
-        self.activation = NormRelu(
-            stage.n_filters, architecture.batch_norm, signals_first=ends_here
-        )
+        laplacian, n_out, n_terms, clusters = stage
+        self.operator = Operator(laplacian, symmetric=True)
+        self.filter = ChebConv(n_in, n_out, n_terms, bias=False, generator=generator)
+        self.pool = None if clusters is None else TreePool(clusters, shape.pooling)
+        ends_here = stage is shape.stages[-1] and (clusters is None or shape.pooling == "max")
+        self.activation = NormRelu(n_out, shape.batch_norm, signals_first=ends_here)
 
     def forward(self, x: Tensor, is_training: bool) -> Tensor:
         # The ReLU of a max is the max of the ReLUs, but not so for a mean.
@@ -68,19 +66,17 @@ class FilterBlock(nn.Module):
         return x if self.pool is None else self.pool(x)
 
 
-class SignalNetwork(nn.Module):
+@stored("signal_network")
+class SignalNetwork(Network):
     """Map signals (n_signals, n_nodes, n_channels) to logits (n_signals, n_classes)."""
 
     def __init__(self, architecture: SignalArchitecture, generator: torch.Generator) -> None:
-        super().__init__()
-        self.architecture = architecture
+        super().__init__(architecture)
         n_nodes, n_channels, blocks = architecture.n_nodes, architecture.n_channels, []
         for stage in architecture.stages:
             blocks.append(FilterBlock(n_channels, stage, architecture, generator))
-            n_nodes, n_channels = (
-                n_nodes if stage.clusters is None else len(stage.clusters),
-                stage.n_filters,
-            )
+            n_nodes = n_nodes if stage.clusters is None else len(stage.clusters)
+            n_channels = stage.n_filters
         self.blocks = nn.ModuleList(blocks)
         self.weights = nn.ParameterList(
             torch.empty(n_in, n_out).uniform_(-(n_in**-0.5), n_in**-0.5, generator=generator)

@@ -8,10 +8,10 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from nodewave.errors import InputError, check_choice
-from nodewave.kernels import lean_kernel
 from nodewave.nn.backend import array, empty, has_kernels, on_device, over_rows
 from nodewave.nn.operator import Operator
+from nodewave.runtime.errors import InputError, check_choice
+from nodewave.runtime.kernels import lean_kernel
 
 
 class TreePool(nn.Module):
@@ -19,6 +19,9 @@ class TreePool(nn.Module):
 
     ``clusters`` is a tree order cut into rows, as `Coarsening.clusters` gives it. Its fake nodes,
     -1, never win a max or dilute a mean.
+
+    >>> nw.nn.TreePool([[0, 2], [1, -1]], "mean")(torch.tensor([1.0, 5.0, 3.0]))
+    tensor([2., 5.])
     """
 
     def __init__(self, clusters: Any, mode: str = "max") -> None:
@@ -39,9 +42,7 @@ class TreePool(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if len(x) != len(self.nodes):
-            raise InputError(
-                f"TreePool takes {len(self.nodes)} nodes on the first axis, not {tuple(x.shape)}."
-            )
+            raise InputError(f"TreePool takes {len(self.nodes)} nodes first, not {tuple(x.shape)}.")
         if self.mode == "mean":
             return self.means @ x
         if has_kernels(x) and self.is_narrow_max:
@@ -55,16 +56,14 @@ class _MaxPool(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, starts: np.ndarray, nodes: np.ndarray) -> Tensor:
         out = empty(x, (len(starts) - 1, *x.shape[1:]))
         ctx.clusters = starts, nodes, np.empty(_rows(out).shape, dtype=np.uint8)
-        over_rows(_take_largest, len(out), 8 * x.numel(), *ctx.clusters, _rows(x), _rows(out))
+        over_rows(_take_largest, len(out), 8 * x.numel(), ctx.clusters, _rows(x), _rows(out))
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         out = empty(grad, (len(ctx.clusters[1]), *grad.shape[1:]))
-        over_rows(
-            _pass_to_winners, len(grad), 8 * out.numel(), *ctx.clusters, _rows(grad), _rows(out)
-        )
+        over_rows(_pass_back, len(grad), 8 * out.numel(), ctx.clusters, _rows(grad), _rows(out))
         return out, None, None
 
 
@@ -73,35 +72,20 @@ def _rows(x: Tensor) -> np.ndarray:
 
 
 @lean_kernel
-def _take_largest(
-    starts: np.ndarray,
-    nodes: np.ndarray,
-    winners: np.ndarray,
-    x: np.ndarray,
-    out: np.ndarray,
-    start: int,
-    stop: int,
-) -> None:
+def _take_largest(clusters: Any, x: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+    starts, nodes, winners = clusters
     for cluster in range(start, stop):
         for rank in range(starts[cluster + 1] - starts[cluster]):
             keep_larger(x[nodes[starts[cluster] + rank]], rank, out[cluster], winners[cluster])
 
 
 @lean_kernel
-def _pass_to_winners(
-    starts: np.ndarray,
-    nodes: np.ndarray,
-    winners: np.ndarray,
-    grad: np.ndarray,
-    out: np.ndarray,
-    start: int,
-    stop: int,
-) -> None:
+def _pass_back(clusters: Any, grad: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+    starts, nodes, winners = clusters
     for cluster in range(start, stop):
         for rank in range(starts[cluster + 1] - starts[cluster]):
-            pass_if_winner(
-                grad[cluster], rank, winners[cluster], out[nodes[starts[cluster] + rank]]
-            )
+            node = nodes[starts[cluster] + rank]
+            pass_if_winner(grad[cluster], rank, winners[cluster], out[node])
 
 
 @lean_kernel

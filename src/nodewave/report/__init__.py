@@ -1,1 +1,1 @@
-"""Results as data in, one HTML page out."""
+"""Summaries as data and in words, and the HTML page."""

@@ -2,7 +2,6 @@
 
 import base64
 import io
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -39,44 +38,25 @@ def training_curves(histories: dict[str, dict[str, list[float]]]) -> str:
     figure, axes = _plot("Epoch", "Loss, as a share of the first")
     for name, history in histories.items():
         epochs = np.arange(1, len(history["loss"]) + 1)
-        axes.plot(
-            epochs, np.divide(history["loss"], history["loss"][0] or 1), label=name, linewidth=1.2
-        )
-        if "validation_accuracy" in history:
-            axes.plot(
-                epochs,
-                history["validation_accuracy"],
-                ":",
-                color=ORANGE,
-                label="validation accuracy",
-            )
+        axes.plot(epochs, np.divide(history["loss"], history["loss"][0] or 1), label=name, lw=1.2)
+        if accuracy := history.get("validation_accuracy"):
+            axes.plot(epochs, accuracy, ":", color=ORANGE, label="validation accuracy")
         if "lambda" in history:
             other = axes.twinx()
             other.plot(epochs, history["lambda"], "--", color=GREY)
             other.set(ylabel="λ(t), dashed", ylim=(0, None))
             other.spines["top"].set_visible(False)
     axes.set_ylim(0, None)
-    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False, fontsize=7)
     return _url(figure)
 
 
-def node_map(points: np.ndarray, colors: np.ndarray, is_given: np.ndarray) -> str:
-    figure = Figure((7.5, 5), layout="constrained")
-    axes = figure.add_subplot()
+def node_map(points: np.ndarray, colors: np.ndarray, labelled: np.ndarray) -> str:
+    figure, axes = _canvas(7.5, 5)
     shown = np.random.default_rng(0).permutation(len(points))[:MOST_POINTS]
-    size, given = float(np.clip(30_000 / len(shown), 2, 40)), shown[is_given[shown]][:500]
-    axes.scatter(
-        points[shown, 0], points[shown, 1], s=size, c=colors[shown], alpha=0.75, linewidths=0
-    )
-    axes.scatter(
-        points[given, 0],
-        points[given, 1],
-        s=size + 14,
-        c=colors[given],
-        edgecolors="black",
-        linewidths=0.7,
-    )
-    axes.set_axis_off()
+    size, given = float(np.clip(30_000 / len(shown), 2, 40)), shown[np.isin(shown, labelled)][:500]
+    axes.scatter(*points[shown].T, s=size, c=colors[shown], alpha=0.75, linewidths=0)
+    axes.scatter(*points[given].T, s=size + 14, c=colors[given], edgecolors="black", linewidths=0.7)
     return _url(figure)
 
 
@@ -84,22 +64,24 @@ def filter_responses(weight: np.ndarray) -> str:
     """Plot the gain of the strongest of a layer's filters, (n_terms, n_in, n_out), by frequency."""
     figure, axes = _plot("Graph frequency, from smooth (0) to alternating (2)", "Gain")
     frequencies = np.linspace(0, 2, 300)
-    gains = np.polynomial.chebyshev.chebvander(frequencies - 1, len(weight) - 1) @ weight.reshape(
-        len(weight), -1
-    )
+    terms = np.polynomial.chebyshev.chebvander(frequencies - 1, len(weight) - 1)
+    gains = terms @ weight.reshape(len(weight), -1)
     axes.axhline(0, color=GREY, linewidth=1)
     axes.plot(frequencies, gains[:, np.argsort(-abs(gains).mean(axis=0))[:6]], linewidth=1.2)
     return _url(figure)
 
 
-def graph_level(adjacency: sparse.csr_array, points: np.ndarray, sizes: Sequence[float]) -> str:
-    figure = Figure((2.6, 2.6), layout="constrained")
-    axes, links = figure.add_subplot(), sparse.triu(adjacency, format="coo")
+def graph_level(adjacency: sparse.csr_array, points: np.ndarray, sizes: np.ndarray) -> str:
+    (figure, axes), links = _canvas(2.6, 2.6), sparse.triu(adjacency, format="coo")
     ends = np.stack(links.coords, axis=1)[:: links.nnz // MOST_POINTS + 1]
     axes.add_collection(LineCollection(list(points[ends]), colors=GREY, linewidths=0.4, alpha=0.6))
     axes.scatter(points[:, 0], points[:, 1], s=sizes, c=BLUE, linewidths=0, zorder=2)
-    axes.set_axis_off()
     return _url(figure)
+
+
+def _canvas(width: float, height: float) -> tuple[Figure, Any]:
+    figure = Figure((width, height), layout="constrained")
+    return figure, figure.add_subplot(frameon=False, xticks=[], yticks=[])
 
 
 def _plot(across: str, up: str) -> tuple[Figure, Any]:

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +10,23 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from nodewave.errors import InputError
-from nodewave.files import PathLike, opening, whole_file
-from nodewave.kernels import in_threads, n_threads
-from nodewave.storage.packing import Packing
+from nodewave.runtime.errors import InputError
+from nodewave.runtime.files import PathLike, opening, whole_file
+from nodewave.runtime.kernels import n_threads
+from nodewave.storage.state import pack, unpack
+from nodewave.storage.upgrade import from_format_1
 
-FORMAT = 1
+FORMAT = 2
 PIECE = 2**22  # bytes; part of the format
 NUMBERS = {"B": "b", "U": "u", "I": "i", "F": "f"}  # by the first letter of safetensors' names
 DAMAGE = SafetensorError, ValueError, LookupError, TypeError, AttributeError, RuntimeError
 
 
-def write_archive(path: PathLike, kind: str, value: Any, packing: Packing) -> None:
-    description = json.dumps(packing.pack(value)).encode()
+def write_archive(path: PathLike, kind: str, value: Any) -> None:
+    arrays: dict[str, np.ndarray] = {}
+    description = json.dumps(pack(value, arrays)).encode()
     # The description is an array too, since the header has a size limit.
-    arrays = packing.arrays | {f"{kind}.json": np.frombuffer(description, dtype=np.uint8)}
+    arrays[f"{kind}.json"] = np.frombuffer(description, dtype=np.uint8)
     # One key, because safetensors writes several in random order.
     header = json.dumps({"format": FORMAT, "crc32": _checksum(arrays)})
     with whole_file(path) as draft:
@@ -33,7 +36,7 @@ def write_archive(path: PathLike, kind: str, value: Any, packing: Packing) -> No
             raise OSError(f"{path} cannot be written: {error}") from error
 
 
-def read_archive(path: PathLike, kind: str, packing: Packing, mapped: bool = False) -> Any:
+def read_archive(path: PathLike, kind: str, mapped: bool = False) -> Any:
     """Return the saved value. ``mapped`` arrays stay in the file until they are used."""
     with opening(path):
         Path(path).open("rb").close()
@@ -48,16 +51,15 @@ def read_archive(path: PathLike, kind: str, packing: Packing, mapped: bool = Fal
         if f"{kind}.json" not in names:
             found = next(name for name in names if name.endswith(".json")).removesuffix(".json")
             raise InputError(f"{path} holds a {found}, not a {kind}.")
-        packing.arrays = _arrays(path, mapped)
-        if header["crc32"] != _checksum(packing.arrays):
+        arrays = _arrays(path, mapped)
+        if header["crc32"] != _checksum(arrays):
             raise InputError(f"{path} was altered after it was saved: its checksum differs.")
-        return packing.unpack(json.loads(packing.arrays[f"{kind}.json"].tobytes()))
+        tree = json.loads(arrays[f"{kind}.json"].tobytes())
+        return unpack(from_format_1(tree) if header["format"] == 1 else tree, arrays)
     except InputError:
         raise
     except (*DAMAGE, StopIteration) as error:
-        raise InputError(
-            f"{path} is not a nodewave {kind}, or it is cut short or damaged."
-        ) from error
+        raise InputError(f"{path} is not a nodewave {kind}, or is cut short or damaged.") from error
 
 
 def _arrays(path: PathLike, mapped: bool) -> dict[str, np.ndarray]:
@@ -69,11 +71,9 @@ def _arrays(path: PathLike, mapped: bool) -> dict[str, np.ndarray]:
     for name, place in places.items():
         (first, last), kind = place["data_offsets"], place["dtype"]
         size = 1 if kind == "BOOL" else int(kind[1:]) // 8
-        # SciPy would copy what it can tell is a small part of a larger array.
-        numbers = np.frombuffer(
-            content.data[start + first : start + last], f"<{NUMBERS[kind[0]]}{size}"
-        )
-        arrays[name] = numbers.reshape(place["shape"])
+        # Each gets a buffer of its own: SciPy copies an array that is a small part of a large one.
+        buffer = content.data[start + first : start + last]
+        arrays[name] = np.frombuffer(buffer, f"<{NUMBERS[kind[0]]}{size}").reshape(place["shape"])
     return arrays
 
 
@@ -82,17 +82,8 @@ def _checksum(arrays: dict[str, np.ndarray]) -> int:
     pieces: list[Any] = []
     for name, array in sorted(arrays.items()):
         content = array.reshape(-1).view(np.uint8)
-        pieces += [_title(name, array), *np.split(content, range(PIECE, len(content), PIECE))]
-    n_parts, sums = n_threads() if sum(map(len, pieces)) > PIECE else 1, [0] * len(pieces)
-    pending = iter(enumerate(pieces))
-
-    def work(_: int) -> None:
-        for index, piece in pending:
-            sums[index] = zlib.crc32(piece)
-
-    in_threads(work, n_parts)
-    return zlib.crc32(np.array(sums, dtype="<u4").tobytes())
-
-
-def _title(name: str, array: np.ndarray) -> bytes:
-    return f"{name} {array.dtype.name} {array.shape}".encode()
+        pieces.append(f"{name} {array.dtype.name} {array.shape}".encode())
+        pieces += np.split(content, range(PIECE, len(content), PIECE))
+    with ThreadPoolExecutor(n_threads()) as pool:
+        sums = (pool.map if sum(map(len, pieces)) > PIECE else map)(zlib.crc32, pieces)
+        return zlib.crc32(np.fromiter(sums, dtype="<u4").tobytes())

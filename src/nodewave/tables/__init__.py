@@ -1,1 +1,1 @@
-"""From a file or any data frame to checked tables, ids, labels and numbers."""
+"""From a file or any data frame to one checked table, and back."""

@@ -1,20 +1,23 @@
 """Read NumPy and Matrix Market files, without pickles."""
 
+import io
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_STORED
 
 import numpy as np
+import scipy
 from numpy.lib import format as npy
 from scipy import sparse
 
-from nodewave.errors import InputError, a_few
-from nodewave.files import PathLike, opening
-from nodewave.tables.read import file_kind
+from nodewave.runtime.errors import InputError, a_few
+from nodewave.runtime.files import PathLike, file_kind, opening
+from nodewave.tables.delimited import read_text
 
-ARRAY_FILES = (".npz", ".npy", ".mtx")
 MAPPED_FROM = 2**26  # bytes
+CSR_PARTS = "data", "indices", "indptr", "shape"
 ONLY = ""  # the name of the array in a file that holds just one
 FEATURE_ARRAYS = ("attr", "features", "node_features", "X", "x")
 
@@ -23,10 +26,7 @@ def read_arrays(path: PathLike) -> dict[str, Any]:
     """Return a file's arrays by name; ``adj_data``, ``adj_indices`` and so on become ``adj``."""
     with opening(path, KeyError, IndexError):
         if file_kind(path) == ".mtx":
-            from scipy.io import mmread
-
-            Path(path).stat()
-            matrix = mmread(path, spmatrix=False)
+            matrix = _matrix_market(Path(path))
             return {ONLY: matrix, "ids": np.arange(1, matrix.shape[0] + 1)}
         if file_kind(path) == ".npy":
             return {ONLY: np.load(path, mmap_mode="r")}
@@ -35,11 +35,22 @@ def read_arrays(path: PathLike) -> dict[str, Any]:
         if "format" in arrays:
             return {ONLY: sparse.load_npz(path)}
         for name in [key.removesuffix("_indptr") for key in arrays if key.endswith("_indptr")]:
-            *parts, shape = (
-                arrays.pop(f"{name}_{p}") for p in ("data", "indices", "indptr", "shape")
-            )
+            *parts, shape = (arrays.pop(f"{name}_{part}") for part in CSR_PARTS)
             arrays[name] = sparse.csr_array(tuple(parts), shape=tuple(shape))
     return {ONLY: arrays.popitem()[1]} if len(arrays) == 1 else arrays
+
+
+def _matrix_market(path: Path) -> Any:
+    """Give SciPy only plain numbers: it drops the rest of one at any character that it lacks."""
+    head, body = re.split(r"(?m)^(?!\s*%)", read_text(path, "latin1") + "\n", maxsplit=1)
+    # Fortran writes exponents as 1.5D-03 and 1.5-103.
+    numbers = re.sub(rb"([-+])(?<=[\d.][-+])", rb"e\1", body.encode().lower().replace(b"d", b"e"))
+    if stray := numbers.translate(None, b"0123456789+-.e naif\t\n"):
+        row = (head + body).count("\n", 0, len(head) + numbers.index(stray[0])) + 1
+        raise InputError(f"{path}, row {row} holds what is no number. Write numbers as 1.5e-3.")
+    if b"." in numbers or b"e" in numbers:
+        head = re.sub("(?i)integer", "real", head)
+    return scipy.io.mmread(io.BytesIO(head.encode() + numbers), spmatrix=False)
 
 
 def _member(path: PathLike, members: Any, name: str) -> np.ndarray:

@@ -6,15 +6,16 @@ import io
 import re
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import clevercsv
 import polars as pl
 
-from nodewave.errors import InputError
-from nodewave.limits import MAX_COLUMNS, check_limit
-from nodewave.notes import Note, note
-from nodewave.tables.formulas import unguard
+from nodewave.runtime.errors import InputError
+from nodewave.runtime.limits import MAX_COLUMNS, check_limit
+from nodewave.runtime.notes import Notes, note
 from nodewave.tables.names import HEADER_WORDS, plain
+from nodewave.tables.output import unguard
 from nodewave.tables.table import Reading, Table
 
 SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -58,7 +59,8 @@ def read_cells(path: Path, reading: Reading) -> Table:
         text, n_later = re.subn(rf"\n#(?: {rest})?(?=\n|$)", "\n", text)
         n_comments += n_later
     if separator == " " and any(gap in text for gap in ("\t", "  ", "\n ", " \n")):
-        text = _single_spaces(text)
+        single = pl.Series([text]).str.replace_all(r"[ \t]+", " ")
+        text = single.str.replace_all(r"(?m)^ | $", "").item()
     # Quotes that open no cell, as in 5" disk, are ordinary characters.
     quoted = '"' in text and (text[0] == '"' or '\n"' in text or f'{separator}"' in text)
     padded = separator != " " and any(space in text for space in " \t\xa0" if space != separator)
@@ -66,7 +68,15 @@ def read_cells(path: Path, reading: Reading) -> Table:
     width = _width(_head(text), separator, quoted, str(path))
     data = text.encode()
     del text
-    frame = _parse(data, separator, quoted, width, str(path), len(comments))
+    schema = {str(number + 1): pl.String for number in range(width)}
+    dialect: Any = {"separator": separator, "quote_char": '"' if quoted else None}
+    try:
+        frame = pl.read_csv(
+            data, has_header=False, schema=schema, missing_columns="insert", **dialect
+        )
+    except pl.exceptions.PolarsError as error:
+        problem = _first_problem(data.decode(), separator, quoted, width, len(comments))
+        raise InputError(f"{path}, {problem}") from error
     notes = note("comments", n_comments, f"comment lines in {path.name}")
     if padded:
         frame, trimmed = trim(frame, path.name)
@@ -79,11 +89,11 @@ def read_cells(path: Path, reading: Reading) -> Table:
     return Table(str(path), frame, False, range(first, first + frame.height), notes)
 
 
-def trim(frame: pl.DataFrame, origin: str) -> tuple[pl.DataFrame, tuple[Note, ...]]:
+def trim(frame: pl.DataFrame, origin: str) -> tuple[pl.DataFrame, Notes]:
     trimmed = frame.select(pl.all().str.strip_chars())
     count = sum((before != after).sum() for before, after in zip(frame, trimmed))
-    told = note("trimmed", int(count), f"cells of {origin} with outer spaces, trimmed")
-    return trimmed.select(pl.all().replace("", None)), told
+    notes = note("trimmed", int(count), f"cells of {origin} with outer spaces, trimmed")
+    return trimmed.select(pl.all().replace("", None)), notes
 
 
 def _weight_in(attributes: re.Match[str]) -> str:
@@ -113,12 +123,9 @@ def _separator(text: str, origin: str, reading: Reading) -> str:
     sample = re.sub(r" *([,;|\t]) *|( ) +", r"\1\2", sample)
     lines = [line.strip(" ")[: SAMPLE // 4] for line in sample.split("\n") if line.strip()]
     # Spaces are inside the cells if some line has none, and another mark is on all.
-    is_marked = any(all(mark in line for line in lines) for mark in ",;\t|") and any(
-        " " not in line for line in lines
-    )
-    dialect = clevercsv.Detector().detect(
-        "\n".join(lines[:40]), delimiters=list(",;\t|" + " " * (not is_marked))
-    )
+    has_mark = any(all(mark in line for line in lines) for mark in ",;\t|")
+    marks = ",;\t|" if has_mark and any(" " not in line for line in lines) else ",;\t| "
+    dialect = clevercsv.Detector().detect("\n".join(lines[:40]), delimiters=list(marks))
     if dialect is None:
         raise InputError(f"{origin}: its separator is unclear. Name it with --separator.")
     return dialect.delimiter or ","
@@ -132,34 +139,11 @@ def _names_columns(comment: str, text: str, separator: str) -> bool:
     return len(names) == len(cells) and known == [True, False]
 
 
-def _single_spaces(text: str) -> str:
-    lines = pl.Series([text]).str.replace_all(r"[ \t]+", " ")
-    return lines.str.replace_all(r"(?m)^ | $", "").item()
-
-
 def _width(head: str, separator: str, quoted: bool, origin: str) -> int:
     bare = re.sub(r'"[^"]*(?:"|$)', "", head) if quoted else head
     width = 1 + max(line.count(separator) for line in islice(bare.split("\n"), 30))
     check_limit(f"Columns in {origin}", width, MAX_COLUMNS, "Give sparse features as an .npz file.")
     return width
-
-
-def _parse(
-    data: bytes, separator: str, quoted: bool, width: int, origin: str, skipped: int
-) -> pl.DataFrame:
-    schema = {str(number + 1): pl.String for number in range(width)}
-    try:
-        return pl.read_csv(
-            data,
-            has_header=False,
-            separator=separator,
-            quote_char='"' if quoted else None,
-            schema=schema,
-            missing_columns="insert",
-        )
-    except pl.exceptions.PolarsError as error:
-        problem = _first_problem(data.decode(), separator, quoted, width, skipped)
-        raise InputError(f"{origin}, {problem}") from error
 
 
 def _first_problem(text: str, separator: str, quoted: bool, width: int, skipped: int) -> str:

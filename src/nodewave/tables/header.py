@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from nodewave.errors import InputError, a_few
-from nodewave.notes import note
+from nodewave.runtime.errors import InputError, a_few
+from nodewave.runtime.notes import note
 from nodewave.tables.cells import MISSING, NUMBER, present
 from nodewave.tables.names import HEADER_WORDS, UNNAMED, plain
 from nodewave.tables.table import Reading, Table
@@ -26,17 +26,14 @@ def with_header(
 ) -> Table:
     """Drop empty rows and titles, and name the columns."""
     if cells.frame.width and cells.frame.to_series().has_nulls():
-        cells = cells.take(
-            cells.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-        )
+        is_filled = cells.frame.select(pl.any_horizontal(pl.all().is_not_null()))
+        cells = cells.take(is_filled.to_series())
     if cells.frame.is_empty():
         raise InputError(f"{cells.origin} has no rows.")
-    words = (
-        HEADER_WORDS
-        | reading.names()
-        | {plain(name) for name in expected if not NUMBER.fullmatch(name)}
-    )
-    forced = _forced(cells.origin, reading)
+    words = HEADER_WORDS | reading.names() | {plain(n) for n in expected if not NUMBER.fullmatch(n)}
+    options = (True, reading.header), (False, reading.no_header)
+    own = Path(cells.origin).resolve()
+    forced = next((has for has, paths in options for p in paths if Path(p).resolve() == own), None)
     start = 0 if forced is False else _title_rows(cells.frame, words)
     has_header = _is_header(cells.frame[start:], words, known_ids) if forced is None else forced
     if has_header is None:
@@ -49,18 +46,9 @@ def with_header(
     names = cells.frame.row(start) if has_header else cells.frame.columns
     body = start + has_header
     assert cells.rows is not None
-    notes = note("title_rows", start, f"title rows of {Path(cells.origin).name}, skipped")
-    table = Table(
-        cells.origin, cells.frame[body:], has_header, cells.rows[body:], cells.notes + notes
-    )
+    notes = cells.notes + note("title_rows", start, f"title rows of {own.name}, skipped")
+    table = Table(cells.origin, cells.frame[body:], has_header, cells.rows[body:], notes)
     return _named(table, list(names))
-
-
-def _forced(origin: str, reading: Reading) -> bool | None:
-    for answer, paths in ((True, reading.header), (False, reading.no_header)):
-        if any(Path(path).resolve() == Path(origin).resolve() for path in paths):
-            return answer
-    return None
 
 
 def _filled(frame: pl.DataFrame) -> list[list[str]]:
@@ -152,7 +140,7 @@ def _named(table: Table, names: list[str | None]) -> Table:
         renamed[cells.name] = name if seen[name] == 1 else f"{name} ({seen[name]})"
     if table.has_header and last and names[0] and (frame.to_series() == names[0]).any():
         again = (frame.to_series() == names[0]) & (frame.to_series(last) == names[last])
-        told = note("repeated_headers", int(again.sum()), "rows that repeat the header, skipped")
-        table = replace(table.take(~again.fill_null(False)), notes=table.notes + told)
+        skipped = note("repeated_headers", int(again.sum()), "rows that repeat the header, skipped")
+        table = replace(table.take(~again.fill_null(False)), notes=table.notes + skipped)
     frame = pl.DataFrame([table.frame[old].alias(new) for old, new in renamed.items()])
     return replace(table, frame=frame, all_columns=frame.columns)

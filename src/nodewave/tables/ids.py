@@ -1,16 +1,13 @@
-"""Users' ids: check them, number them, and join lists of them."""
+"""Users' ids: check them, and join lists of them."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nodewave.errors import InputError, a_few
-from nodewave.forks import unforked
-from nodewave.limits import MAX_NODES, check_limit
-from nodewave.tables.cells import as_text, series_of, whole_numbers
-from nodewave.tables.numbering import number
+from nodewave.runtime.errors import InputError, a_few
+from nodewave.runtime.limits import MAX_NODES, check_limit
+from nodewave.tables.cells import are_floats, as_text, series_of, whole_numbers
 from nodewave.tables.table import Table
 
 FEWEST_MATCHES = 0.2  # of the shorter list
@@ -19,7 +16,7 @@ FEWEST_MATCHES = 0.2  # of the shorter list
 def id_column(table: Table, name: str) -> pl.Series:
     """Return a column as ids: integers if it is typed so, and otherwise text."""
     cells = whole_numbers(table.frame[name])
-    if _written_as_floats(cells):
+    if are_floats(cells):
         cells = whole_numbers(cells.cast(pl.Float64))
         cells = cells if cells.dtype.is_float() else as_text(cells)
     if cells.has_nulls():
@@ -36,23 +33,11 @@ def id_column(table: Table, name: str) -> pl.Series:
     return (cells.cast(pl.Int64) if small else as_text(cells)).alias("id")
 
 
-def _written_as_floats(cells: pl.Series) -> bool:
-    """Spot a whole column of ``7.0`` or ``7.000e+00``, as pandas and NumPy write typed floats."""
-    pattern = r"^-?\d+\.(0|\d{6,}e\+\d\d)$"
-    return cells.dtype == pl.String and all(
-        part.str.contains(pattern).all() for part in (cells[:1], cells)
-    )
-
-
 def given_ids(ids: Any, n_nodes: int) -> pl.Series:
     """Check the ids of a matrix's rows; ``None`` stands for ``0..N-1``."""
     check_limit("Nodes", n_nodes, MAX_NODES, "Use a part of the graph.")
     if ids is None:
         return pl.int_range(n_nodes, eager=True).alias("id")
-    return unforked(_checked_ids, ids, n_nodes)
-
-
-def _checked_ids(ids: Any, n_nodes: int) -> pl.Series:
     cells = id_column(Table("ids", series_of(ids, "id").to_frame()), "id")
     if len(cells) != n_nodes:
         raise InputError(f"There are {len(cells):,} ids for {n_nodes:,} nodes.")
@@ -60,13 +45,6 @@ def _checked_ids(ids: Any, n_nodes: int) -> pl.Series:
         twice = cells.filter(cells.is_duplicated()).unique(maintain_order=True)
         raise InputError(f"Ids must be distinct, but these repeat: {a_few(twice)}.")
     return cells
-
-
-def number_ids(lists: Sequence[pl.Series]) -> tuple[pl.Series, list[np.ndarray]]:
-    """Return the distinct ids in order of appearance, and each list as positions among them."""
-    if len({ids.dtype for ids in lists}) > 1:
-        lists = [as_text(ids) for ids in lists]
-    return number(lists)
 
 
 def positions_in(distinct: pl.Series, ids: pl.Series) -> np.ndarray:

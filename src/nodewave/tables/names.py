@@ -33,6 +33,11 @@ def is_key(name: str) -> bool:
     return name.endswith(("Id", "ID")) or re.search(r"(?i)(^|[-_ ])id$", name) is not None
 
 
+def names_rows(name: str) -> bool:
+    """Say whether a name promises ids or row numbers."""
+    return is_key(name) or plain(name) in INDEX
+
+
 def plain(name: object) -> str:
     """Drop case, spaces and punctuation, so that ``Node ID`` meets ``node_id``."""
     return re.sub(r"[\W_]+", "", str(name).casefold()) or str(name).strip()

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import polars as pl
 
-from nodewave.errors import InputError, a_few, check_choice
-from nodewave.files import PathLike
-from nodewave.notes import Note
+from nodewave.runtime.errors import InputError, a_few, check_choice
+from nodewave.runtime.files import PathLike
+from nodewave.runtime.notes import Note, Notes
 from nodewave.tables.names import plain
 
 Name = str | int  # of a column; a number counts from 1, or from the end if negative
@@ -64,7 +64,7 @@ class Table:
     frame: pl.DataFrame
     has_header: bool = True
     rows: Sequence[int] | None = None  # each row's number in the file
-    notes: tuple[Note, ...] = ()
+    notes: Notes = ()
     all_columns: Sequence[str] = ()  # as read, so that a number keeps its meaning
 
     def __post_init__(self) -> None:
@@ -99,9 +99,7 @@ class Table:
         """Find the one column that has any of ``names``."""
         found = [column for column in self.frame.columns if plain(column) in names]
         if len(found) > 1:
-            raise InputError(
-                f"{self.origin}: the columns {a_few(found)} all fit. Choose one with {option}."
-            )
+            raise InputError(f"{self.origin}: {a_few(found)} all fit. Choose one with {option}.")
         return found[0] if found else None
 
     def choices(self) -> str:
@@ -112,9 +110,8 @@ class Table:
         return f"Its columns are {a_few(shown, 20)}."
 
     def which_target(self) -> str:
-        return (
-            f"{self.origin}: which column holds the labels? {self.choices()} Name it with --target."
-        )
+        question = f"{self.origin}: which column holds the labels?"
+        return f"{question} {self.choices()} Name it with --target."
 
     def read_note(self, used: str) -> Note:
         header = "with a header" if self.has_header else "no header"

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nodewave import launch
-from nodewave.errors import InputError
-from nodewave.files import PathLike, check_outputs
-from nodewave.matrices import Matrix
-from nodewave.rows import row_blocks
+from nodewave.linalg.matrices import Matrix
+from nodewave.linalg.rows import row_blocks
+from nodewave.runtime import launch
+from nodewave.runtime.errors import InputError
+from nodewave.runtime.files import PathLike, check_outputs
 from nodewave.storage.archive import read_archive, write_archive
-from nodewave.storage.packing import Packing
 from nodewave.training import ranks
 
 WRITING_SHARE = 0.02  # of the time, at most
@@ -73,14 +72,14 @@ class Checkpoint:
     def _write(self, is_finished: bool) -> None:
         job, before = self.job(), time.monotonic()
         content = [job, is_finished, self.seed, self.runs, before - self.start]
-        write_archive(self.path, "checkpoint", content, Packing())
+        write_archive(self.path, "checkpoint", content)
         self.due = before + max((time.monotonic() - before) / WRITING_SHARE, PAUSE)
 
     def _read(self, resume: bool) -> list[Any] | None:
         if not resume or not Path(self.path).exists():
             check_replaceable(self.path)
             return None
-        job, _, *saved = read_archive(self.path, "checkpoint", Packing())
+        job, _, *saved = read_archive(self.path, "checkpoint")
         if job != self.job():
             raise InputError(
                 f"{self.path} was made with other data or settings, or another seed. Use those, "
@@ -93,7 +92,7 @@ def check_replaceable(path: PathLike, finished_too: bool = False) -> None:
     """Refuse to start afresh over any other kind of file, or over much unfinished work."""
     check_outputs([path], [])
     if Path(path).exists():
-        _, is_finished, *_, seconds = read_archive(path, "checkpoint", Packing())
+        _, is_finished, *_, seconds = read_archive(path, "checkpoint")
         if seconds > WORTH_KEEPING and (finished_too or not is_finished):
             raise InputError(
                 f"{path} holds {seconds / 60:,.0f} minutes of an unfinished run. Go on with "

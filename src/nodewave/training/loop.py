@@ -9,81 +9,61 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nodewave.errors import InputError, check_count, check_number
+from nodewave.runtime.errors import InputError
 from nodewave.training import ranks
 from nodewave.training.checkpoints import Checkpoint
+from nodewave.training.devices import threads_for
 from nodewave.training.optimizers import Optimizer
-from nodewave.training.schedules import rate_curve
+from nodewave.training.schedules import Plan
 from nodewave.training.steps import Steps
 from nodewave.training.task import Task
-from nodewave.training.threads import threads_for
 
-Progress = Callable[[float], None]  # is told the share of the work that is done
+Progress = Callable[[float], None]  # is called with the share of the work that is done
 History = dict[str, list[float]]
 
 
-class Plan(NamedTuple):
-    """How long and how fast to train; ``rate`` maps the epochs done (a fraction) to a rate."""
-
-    epochs: int
-    rate: Callable[[float], float]
-    patience: int | None = None
+class Diverged(InputError, ArithmeticError):
+    """The loss is no longer a number."""
 
 
-def make_plan(epochs: int, rate: float, curve: str, patience: int | None) -> Plan:
-    check_count("epochs", epochs)
-    check_number("learning_rate", rate, zero=False)
-    if patience is not None:
-        check_count("patience", patience)
-    return Plan(epochs, rate_curve(curve, rate, epochs), patience)
+class Job(NamedTuple):
+    """What a fit needs besides its data."""
+
+    seed: int
+    device: torch.device
+    progress: Progress = lambda share: None
+    checkpoint: Checkpoint | None = None
 
 
-def part_of(progress: Progress | None, start: float, stop: float) -> Progress | None:
+def part_of(progress: Progress, start: float, stop: float) -> Progress:
     """Report one stage of a longer job."""
-    return progress and (lambda share: progress(start + share * (stop - start)))
+    return lambda share: progress(start + share * (stop - start))
 
 
-def train(
-    task: Task,
-    optimizer: Optimizer,
-    plan: Plan,
-    seed: int,
-    progress: Progress | None = None,
-    checkpoint: Checkpoint | None = None,
-) -> tuple[History, int]:
+def train(task: Task, optimizer: Optimizer, plan: Plan, job: Job) -> tuple[History, int]:
     """Train, and return the history and the epoch whose weights the network is left with.
 
     That is the last epoch or, given a validation set, the most accurate one.
     """
-    run = Run(task, optimizer, np.random.default_rng(seed))
-    if checkpoint and (state := checkpoint.next_run(_outline(task, plan))):
+    run = Run(task, optimizer, np.random.default_rng(job.seed))
+    outline = task.n_batches, task.is_steady, list(map(task.settings, range(plan.epochs)))
+    if (checkpoint := job.checkpoint) and (state := checkpoint.next_run(outline)):
         run.restore(state)
-    _keep_freed_memory()
-    with threads_for(task.work) as mind_others, torch.enable_grad():
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then, each
+    # step would get its memory anew from the system, which takes a quarter of its time.
+    np.empty(31 * 2**20, dtype=np.uint8)
+    with threads_for(task.work), torch.enable_grad():
         steps = Steps(task, optimizer, run.rng)
         while not run.is_over(plan):
             epoch, total = len(run.losses), torch.zeros((), device=optimizer.parameters[0].device)
             for index, batch in enumerate(task.batches(epoch, run.rng)):
                 # The total stays on the device: reading it would wait for the step.
                 total += steps.take(plan.rate(epoch + index / task.n_batches), batch)
-                mind_others()
-                if progress:
-                    progress((epoch + (index + 1) / task.n_batches) / plan.epochs)
+                job.progress((epoch + (index + 1) / task.n_batches) / plan.epochs)
             run.end_epoch(total)
             if checkpoint:
                 checkpoint.offer(run.state, run.is_over(plan))
     return run.finish()
-
-
-def _keep_freed_memory() -> None:
-    """Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then, each
-    step would get its memory anew from the system, which takes a quarter of its time."""
-    np.empty(31 * 2**20, dtype=np.uint8)
-
-
-def _outline(task: Task, plan: Plan) -> list[Any]:
-    """Return what the settings have come to on this machine."""
-    return [task.n_batches, task.is_steady, [task.settings(epoch) for epoch in range(plan.epochs)]]
 
 
 @dataclass
@@ -124,9 +104,7 @@ class Run:
         self.task.network.zero_grad()
         losses = (torch.stack(self.losses).double() / self.task.n_batches).tolist()
         if not np.isfinite(losses).all():
-            raise InputError(
-                "Training diverged. Lower learning_rate, or leave the scaling on 'auto'."
-            )
+            raise Diverged("Training diverged. Lower learning_rate, or leave scaling on 'auto'.")
         return self.history | {"loss": losses}, self.best_epoch
 
     def state(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Losses for nodes. Logits are (n_nodes, copies * n_classes), and the copies' losses add up."""
+"""Losses. Logits are (n_nodes, copies * n_classes), and the copies' losses add up."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,27 +6,23 @@ from typing import Any
 import torch
 from torch import Tensor
 
-LOSSES = ("cross_entropy", "squared_error")
-
 
 def by_class(logits: Tensor, n_classes: int) -> Tensor:
     """Rearrange to (copies, n_classes, n_nodes): softmax is slow along a short last axis."""
     return logits.T.contiguous().view(-1, n_classes, logits.shape[0])
 
 
-def targets_by_class(codes: Tensor, weights: Tensor, n_classes: int) -> Tensor:
-    """Return one-hot targets (copies, n_classes, n_nodes), times weights (copies, n_nodes)."""
-    return (codes == torch.arange(n_classes, device=codes.device)[:, None]) * weights[:, None]
+def squared_error(scores: Tensor, truth: Tensor) -> Tensor:
+    """Return the weighted squared errors of the probabilities, in place of `Target.loss`."""
+    errors = scores.softmax(1) - (truth > 0).to(scores.dtype)
+    return (errors.square() * truth.sum(1, keepdim=True)).sum()
 
 
-def supervised_loss(name: str, logits: Tensor, targets: Tensor) -> Tensor:
-    """Return the nodes' cross-entropies or squared errors, summed with the targets' weights."""
-    scores = by_class(logits, targets.shape[1])
-    if name == "cross_entropy":
-        return -torch.dot(scores.log_softmax(1).view(-1), targets.view(-1))
-    weights = targets.sum(1, keepdim=True)
-    errors = scores.softmax(1) - (targets > 0).to(scores.dtype)
-    return (errors.square() * weights).sum()
+def validation_score(logits: Tensor, truth: Tensor) -> tuple[float, float]:
+    """Return the weighted accuracy and cross-entropy."""
+    scores, truth = by_class(logits, truth.shape[1]).log_softmax(1)[0], truth[0]
+    hits = truth.gather(0, scores.max(0, keepdim=True).indices)
+    return round(hits.sum().item(), 6), -(scores * truth).sum().item()
 
 
 def disagreement(views: Sequence[Tensor], n_classes: int) -> Tensor:
@@ -36,33 +32,25 @@ def disagreement(views: Sequence[Tensor], n_classes: int) -> Tensor:
     return torch.dot(gap, gap) / local.shape[2]
 
 
-def sharpened_loss(
-    views: Sequence[Tensor], temperature: float, prior: Tensor, pull: float
-) -> Tensor:
-    """Return the views' mean cross-entropy towards their sharpened mean, where that is over 0.5.
+class SharpenedLoss(torch.autograd.Function):
+    """The views' mean cross-entropy towards their sharpened mean, where that is over 0.5.
 
     First, the mean's classes are reweighted towards ``prior``, (n_classes, 1): all the way if
-    ``pull`` is 1.
+    ``pull`` is 1. The target is a constant, so the gradient is ``softmax − target``.
     """
-    return _Sharpened.apply(temperature, prior, pull, *views)
-
-
-class _Sharpened(torch.autograd.Function):
-    """The target is a constant, so the gradient is at hand: ``softmax − target``."""
 
     @staticmethod
     def forward(ctx: Any, temperature: float, prior: Tensor, pull: float, *views: Tensor) -> Tensor:
-        chances = [by_class(logits, len(prior)).softmax(1) for logits in views]
-        mean = (chances[0] + chances[1]).clamp_(min=1e-30)  # twice the mean
+        probabilities = [by_class(logits, len(prior)).softmax(1) for logits in views]
+        mean = (probabilities[0] + probabilities[1]).clamp_(min=1e-30)  # twice the mean
         if pull:
             mean *= (prior / mean.mean(2, keepdim=True)) ** pull
             mean *= 2 / mean.sum(1, keepdim=True)
         weights = (mean.amax(1, keepdim=True) > 1) / (2 * mean.shape[2])
         target = mean.log_().div_(temperature).softmax(1).mul_(weights)
-        ctx.slopes = [(own * weights).sub_(target).flatten(0, 1).T for own in chances]
-        return -torch.dot(
-            chances[0].mul_(chances[1]).clamp_(min=1e-30).log_().view(-1), target.view(-1)
-        )
+        ctx.slopes = [(own * weights).sub_(target).flatten(0, 1).T for own in probabilities]
+        logs = probabilities[0].mul_(probabilities[1]).clamp_(min=1e-30).log_()
+        return -torch.dot(logs.view(-1), target.view(-1))
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
-from nodewave.errors import check_choice, check_number
+from nodewave.runtime.errors import check_choice, check_number
 
 
 class Optimizer:

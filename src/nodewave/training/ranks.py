@@ -14,8 +14,8 @@ import torch
 from torch import Tensor, nn
 from torch import distributed as dist
 
-from nodewave import launch
-from nodewave.errors import InputError
+from nodewave.runtime import launch
+from nodewave.runtime.errors import InputError
 
 Value = TypeVar("Value")
 _groups: WeakKeyDictionary[Any, dict[torch.device, Any]] = WeakKeyDictionary()
@@ -34,7 +34,8 @@ def joined() -> Iterator[None]:
     """Meet the other ranks if torchrun started this one, and name the cause if one is lost."""
     try:
         if launch.by_torchrun() and not are_joined():
-            _join()
+            dist.init_process_group("gloo", timeout=_timeout())
+            atexit.register(_leave)
         yield
     except RuntimeError as error:
         if not (isinstance(error, dist.DistError) or "gloo" in str(error).lower()):
@@ -43,11 +44,6 @@ def joined() -> Iterator[None]:
             "Another rank has stopped or does not answer, so this one stops too. Start the job "
             "again; with a checkpoint, --resume (resume=True) goes on from there."
         ) from error
-
-
-def _join() -> None:
-    dist.init_process_group("gloo", timeout=_timeout())
-    atexit.register(_leave)
 
 
 def _leave() -> None:
@@ -65,21 +61,15 @@ def _timeout() -> timedelta:
 
 
 def _group(device: torch.device) -> Any:
-    """Return the group that sends tensors, or None for the default one."""
+    """Return the group for tensors: NCCL if every rank has a GPU to itself, or else None."""
     known = _groups.setdefault(dist.group.WORLD, {})
     if device not in known:
-        known[device] = _new_group(device)
+        own = str(torch.cuda.get_device_properties(device).uuid) if device.type == "cuda" else ""
+        gpus, known[device] = _gathered(own), None
+        if all(gpus) and len(set(gpus)) == count() and "nccl" not in dist.get_backend():
+            torch.cuda.set_device(device)
+            known[device] = dist.new_group(backend="nccl", timeout=_timeout())
     return known[device]
-
-
-def _new_group(device: torch.device) -> Any:
-    """Use NCCL if every rank has a GPU to itself."""
-    own = str(torch.cuda.get_device_properties(device).uuid) if device.type == "cuda" else ""
-    found = _gathered(own)
-    if not all(found) or len(set(found)) < count() or "nccl" in dist.get_backend():
-        return None
-    torch.cuda.set_device(device)
-    return dist.new_group(backend="nccl", timeout=_timeout())
 
 
 def _gathered(value: str) -> list[str]:
@@ -89,7 +79,7 @@ def _gathered(value: str) -> list[str]:
 
 
 def shared(value: Value) -> Value:
-    """Return rank 0's value. Each has its own at hand, but their sums may round differently."""
+    """Return rank 0's value. Every rank computes it, but their sums may round differently."""
     if not are_joined():
         return value
     box = [value]

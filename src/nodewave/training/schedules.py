@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from nodewave.errors import check_choice
+from nodewave.runtime.errors import check_choice, check_count, check_number
 
 Schedule = Callable[[int], float]
 
@@ -22,23 +23,35 @@ def one_cycle(share: float) -> float:
     return (1 + math.cos(math.pi * (share - 0.2) / 0.8)) / 2
 
 
-def rate_curve(name: str, peak: float, epochs: int) -> Callable[[float], float]:
-    """Return the learning rate by the epochs done."""
-    curves: dict[str, Callable[[float], float]] = {
-        "one_cycle": lambda done: peak * one_cycle(done / epochs),
-        # Without the short rise, the first steps from the paper's large weights can kill all units.
-        "exponential": lambda done: peak * 0.95 ** int(done) * min(0.02 + 5 * done, 1),
-        "constant": lambda done: peak,
-    }
-    check_choice("rate_schedule", name, curves)
-    return curves[name]
+RATES: dict[str, Callable[[float, int], float]] = {  # by the epochs done, and those in all
+    "one_cycle": lambda done, epochs: one_cycle(done / epochs),
+    # Without the short rise, the first steps from the paper's large weights can kill all units.
+    "exponential": lambda done, epochs: 0.95 ** int(done) * min(0.02 + 5 * done, 1),
+    "constant": lambda done, epochs: 1,
+}
+
+
+@dataclass
+class Plan:
+    """How long and how fast to train."""
+
+    epochs: int
+    peak_rate: float
+    curve: str = "constant"
+    patience: int | None = None
+
+    def __post_init__(self) -> None:
+        check_count("epochs", self.epochs)
+        check_number("learning_rate", self.peak_rate, zero=False)
+        check_choice("rate_schedule", self.curve, RATES)
+        check_count("patience", 1 if self.patience is None else self.patience)
+
+    def rate(self, done: float) -> float:
+        return self.peak_rate * RATES[self.curve](done, self.epochs)
 
 
 def ramp(curve: str | Schedule, height: float, length: float) -> Schedule:
-    """Return λ by epoch: the named curve, flat at ``height`` after ``length`` epochs.
-
-    A callable is λ itself.
-    """
+    """Return λ by epoch: a callable itself, or a curve that is flat after ``length`` epochs."""
     if callable(curve):
         return curve
     check_choice("schedule", curve, RAMPS)

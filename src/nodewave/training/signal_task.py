@@ -1,37 +1,37 @@
 """Train the signal network on shuffled batches."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, cast
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
-from nodewave.algorithms.scaling import Scaler
-from nodewave.kernels import spans
-from nodewave.matrices import Matrix, dense
+from nodewave.features.scaling import Scaler
+from nodewave.linalg.matrices import Matrix, dense
+from nodewave.linalg.rows import row_blocks
 from nodewave.nn.backend import on_device
 from nodewave.nn.dropout import Rng
-from nodewave.nn.signal_network import FilterBlock, SignalNetwork
-from nodewave.rows import row_blocks
+from nodewave.nn.signal_network import SignalNetwork
+from nodewave.runtime.kernels import spans
+from nodewave.targets.target import Labels
 from nodewave.training import ranks
-from nodewave.training.task import Batch, Score
+from nodewave.training.losses import by_class, validation_score
+from nodewave.training.task import Batch, Task
 
 
 class Examples(NamedTuple):
-    """Which rows of the unscaled signals to use, and their class codes."""
+    """Unscaled signals, and the labels of those that are used."""
 
     values: Matrix
-    rows: np.ndarray
-    codes: np.ndarray
+    labels: Labels
 
 
 def batch_of(network: SignalNetwork, scaler: Scaler, values: Matrix) -> Tensor:
     """Scale a few signals as they are needed, so that no scaled copy of all is held."""
-    shape = network.architecture
-    batch = on_device(scaler.apply(dense(values)), network.biases[0].device)
-    return batch.reshape(-1, shape.n_nodes, shape.n_channels)
+    batch = on_device(scaler.apply(dense(values)), network.device)
+    return batch.reshape(-1, network.architecture.n_nodes, network.architecture.n_channels)
 
 
 @torch.no_grad()
@@ -43,75 +43,63 @@ def logits_of(network: SignalNetwork, scaler: Scaler, values: Matrix, rows: np.n
     return torch.cat([network(batch_of(network, scaler, values[batch])) for batch in batches])
 
 
-class SignalTask:
-    """Weighted cross-entropy with label smoothing."""
+@dataclass
+class SignalTask(Task):
+    """The target's loss, with class weights and label smoothing."""
 
-    is_steady = True
+    network: SignalNetwork
+    scaler: Scaler
+    examples: Examples
+    validation: Examples | None
+    batch_size: int
+    class_weights: np.ndarray
+    smoothing: float
 
-    def __init__(
-        self,
-        network: SignalNetwork,
-        scaler: Scaler,
-        examples: Examples,
-        validation: Examples | None,
-        batch_size: int,
-        class_weights: np.ndarray,
-        smoothing: float,
-    ) -> None:
-        self.network, self.scaler, self.smoothing = network, scaler, smoothing
-        self.examples, self.validation = examples, validation
-        self.device = network.biases[0].device
-        self.weights = class_weights[examples.codes]
-        self.class_weights = on_device(class_weights.astype(np.float32), self.device)
-        self.codes, self.resident = on_device(examples.codes, self.device), self._resident()
+    def __post_init__(self) -> None:
+        self.resident, size = self._resident(), self.batch_size
         # Batches of nearly one size: a last one of a few signals would upset the statistics.
-        self.n_batches = -(-len(examples.rows) // batch_size)
-        filtering = sum(
-            block.operator.shape[0] * min(block.filter.costs(block.operator, batch_size).values())
-            for block in cast(list[FilterBlock], network.blocks)
+        self.n_batches, self.is_steady = -(-len(self.examples.labels.values) // size), True
+        blocks: Any = self.network.blocks
+        steps = (
+            b.operator.shape[0] * min(b.filter.costs(b.operator, size).values()) for b in blocks
         )
-        self.work = float(batch_size * filtering + (batch_size + 20) * network.weights[0].numel())
+        self.work = float(size * sum(steps) + (size + 20) * self.network.weights[0].numel())
 
     def batches(self, epoch: int, rng: np.random.Generator) -> Iterator[Batch]:
-        values, rows, _ = self.examples
-        order = rng.permutation(len(rows))
+        values, labels = self.examples
+        order = rng.permutation(len(labels.values))
         for start, stop in spans(len(order), self.n_batches):
             own, factor = ranks.own_part(order[start:stop])
-            chosen = on_device(own, self.device)
             if self.resident is None:
-                signals = batch_of(self.network, self.scaler, values[rows[own]])
+                signals = batch_of(self.network, self.scaler, values[labels.positions[own]])
             else:
-                signals = self.resident.index_select(0, chosen)
-            share = float(factor / self.weights[order[start:stop]].sum())
-            yield signals, self.codes.index_select(0, chosen), share
+                signals = self.resident.index_select(0, on_device(own, self.resident.device))
+            share = factor / self.class_weights[labels.values[order[start:stop]]].sum()
+            right = labels.take(own).matrix() * (1 - self.smoothing)
+            right += self.smoothing / labels.target.n_outputs
+            yield signals, self.truth(right * self.class_weights, np.full((1, 1), share))
 
     def loss(self, network: nn.Module, noise: Rng, *batch: Any) -> Tensor:
-        signals, codes, share = batch
-        settings: Any = {"reduction": "sum", "label_smoothing": self.smoothing}
-        return share * cross_entropy(network(signals, noise), codes, self.class_weights, **settings)
+        signals, truth = batch
+        scores = by_class(network(signals, noise), truth.shape[1])
+        return self.examples.labels.target.loss(scores, truth)
 
-    def settings(self, epoch: int) -> dict[str, float]:
-        return {}
-
-    def validate(self) -> Score | None:
+    def validate(self) -> tuple[float, float] | None:
         if self.validation is None:
             return None
-        values, rows, codes = self.validation
-        logits = logits_of(self.network, self.scaler, values, rows)
-        targets = torch.from_numpy(codes).to(self.device)
-        accuracy = (logits.argmax(1) == targets).double().mean().item()
-        return Score(accuracy, cross_entropy(logits, targets).item())
+        values, labels = self.validation
+        truth = self.truth(labels.matrix(), np.full((1, 1), 1 / len(labels.values)))
+        return validation_score(
+            logits_of(self.network, self.scaler, values, labels.positions), truth
+        )
 
     def _resident(self) -> Tensor | None:
         """Keep the scaled signals on a GPU, if they leave it most of its memory."""
-        (values, rows, _), shape = self.examples, self.network.architecture
-        size = len(rows), shape.n_nodes, shape.n_channels
-        if (
-            self.device.type != "cuda"
-            or 16 * np.prod(size) > torch.cuda.mem_get_info(self.device)[0]
-        ):
+        (values, labels), device = self.examples, self.network.device
+        size = len(labels.values), *self.network.architecture[:2]
+        if device.type != "cuda" or 16 * np.prod(size) > torch.cuda.mem_get_info(device)[0]:
             return None
-        signals = torch.empty(size, device=self.device)
+        signals = torch.empty(size, device=device)
         for block in row_blocks(signals.flatten(1)):
-            signals[block] = batch_of(self.network, self.scaler, values[rows[block]])
+            signals[block] = batch_of(self.network, self.scaler, values[labels.positions[block]])
         return signals

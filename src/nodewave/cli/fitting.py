@@ -1,0 +1,113 @@
+"""The commands that train."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+import nodewave
+from nodewave.cli.console import Console, check_paths
+from nodewave.cli.options import (
+    NodeFiles,
+    Predictions,
+    ReadingOptions,
+    SignalLayout,
+    Training,
+    file,
+)
+from nodewave.report.wording import Summary
+from nodewave.runtime import launch
+from nodewave.runtime.errors import InputError
+
+METHODS = {"auto": "NodeClassifier", "dgcn": "DGCN", "gcn": "GCN"}
+
+
+def label(
+    files: NodeFiles,
+    wanted: Predictions,
+    training: Training,
+    console: Console,
+    reading: ReadingOptions,
+    method: Annotated[Literal["auto", "dgcn", "gcn"], Option(help="The model.")] = "auto",
+) -> Summary:
+    """Label every node of a graph from a few labelled ones."""
+    from nodewave.report.summary import describe_model
+
+    if method == "auto" and (training.epochs or training.batch_size):
+        raise InputError("--epochs and --batch-size are for --method gcn or dgcn.")
+    (kept,) = _checkpoints(training, wanted.out, files[:4], [""])
+    if files.edges is None and files.knn is None:
+        raise InputError("There are no edges. Name an edge list, or make edges with --knn 10.")
+    graph, nodes, labels = nodewave.read_graph(**files._asdict(), **reading.given())
+    if not len(nodes):
+        hints = (found.text for found in graph.notes if found.kind == "no_target")
+        raise InputError(next(hints, "No node has a label. Give some with --nodes or --labels."))
+    model = getattr(nodewave, METHODS[method])(graph, **training.settings())
+    _look_at(console, training.resume, [kept])
+    with console.working() as progress:
+        model.fit(nodes, labels, progress=progress, checkpoint=kept, resume=training.resume)
+    console.write(model, None, wanted, summary := describe_model(model) | {"method": method})
+    return console.summary(_keep(model, training, summary, None, [kept]))
+
+
+def train(
+    signals: Annotated[Path, Argument(help="A table with a column a node, or an .npz with X.")],
+    layout: SignalLayout,
+    training: Training,
+    console: Console,
+    reading: ReadingOptions,
+    graph: file("Edges between the columns.") = None,
+    test: file("Signals to score on. By default, a fifth is held out.") = None,
+) -> Summary:
+    """Train ChebNet on signals, and score it beside a linear model."""
+    from nodewave.estimators.comparison import fit_and_test
+    from nodewave.readers.signal_graphs import read_with_graph
+    from nodewave.report.summary import describe_contest, describe_signals
+
+    kept = _checkpoints(training, None, [signals, graph, layout.coordinates, test], ["", "-twin"])
+    data, links, other = read_with_graph(signals, graph, *layout, test, options := reading.given())
+    model = nodewave.ChebNet(links, **training.settings())
+    _look_at(console, training.resume, kept)
+    with console.working() as progress:
+        evaluation = fit_and_test(model, data, other, progress, kept, training.resume)
+    model.options_ = {name: options[name] for name in ("id", "decimal") if name in options}
+    summary = describe_signals(data, model.graph_, (other.notes if other else ()) + model.notes_)
+    summary |= describe_contest(evaluation, "test file" if test else "held-out part")
+    return console.summary(_keep(model, training, summary, evaluation, kept))
+
+
+def _checkpoints(training: Training, out: Any, inputs: Any, suffixes: list[str]) -> list[Any]:
+    """Check all paths, and return where the run is kept: as named, or else beside its output."""
+    beside = training.save or out
+    path = training.checkpoint or (beside and f"{beside}.checkpoint")
+    if training.resume and not path:
+        raise InputError("--resume needs the --checkpoint, --save or --out of the broken run.")
+    paths = [path and Path(f"{path}{suffix}") for suffix in suffixes]
+    check_paths(out, [training.save, training.report, *paths], inputs)
+    return paths
+
+
+def _look_at(console: Console, resume: bool, checkpoints: list[Any]) -> None:
+    """Look at what a broken run has left, before any training."""
+    from nodewave.training.checkpoints import check_replaceable
+
+    found = [path for path in checkpoints if path and launch.is_lead() and path.exists()]
+    if resume:
+        console.say(f"Found the checkpoint {found[0]}." if found else "There is no checkpoint yet.")
+    for path in () if resume else found:
+        check_replaceable(path, finished_too=True)
+
+
+def _keep(model: Any, training: Training, summary: Summary, evaluation: Any, kept: Any) -> Summary:
+    """Save the model and write the report, if asked, and then delete the checkpoints."""
+    if training.save is not None:
+        model.save(training.save)
+        summary["model"] = str(training.save)
+    if training.report is not None and launch.is_lead():
+        from nodewave.report.page import write_page
+
+        write_page(model, training.report, summary, evaluation)
+        summary["report"] = str(training.report)
+    for path in filter(None, kept if launch.is_lead() else ()):
+        path.unlink(missing_ok=True)
+    return summary

@@ -1,0 +1,135 @@
+"""The record that every model is given."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+import scipy
+from scipy import sparse
+
+from nodewave.features.encoding import Features
+from nodewave.linalg.matrices import Matrix, freeze, with_entries
+from nodewave.runtime.errors import InputError, a_few
+from nodewave.runtime.notes import Notes
+from nodewave.storage.state import stored
+from nodewave.tables.cells import as_text, text_of
+
+
+@stored("graph", "ids adjacency features notes options similarity")
+@dataclass(frozen=True, eq=False, repr=False)
+class BaseGraph:
+    """Checked, read-only arrays. `nodewave.Graph` adds the constructor that reads any input."""
+
+    index: pl.Series  # the ids
+    adjacency: sparse.csr_array  # symmetric, with no loops
+    encoded: Features | None = None
+    notes: Notes = ()  # what was read, merged, dropped or imputed
+    options: Any = field(default_factory=dict)  # of reading, for the files of later nodes
+    similarity: Any = None  # how the edges were made, if from the features
+
+    def __post_init__(self) -> None:
+        matrices = [self.adjacency, *([self.encoded.matrix] if self.encoded else [])]
+        if any(freeze(matrix).shape[0] != len(self.index) for matrix in matrices):
+            raise ValueError("its arrays differ in length")  # and the kernels check no bounds
+
+    @classmethod
+    def of(cls, graph: "BaseGraph", **changes: Any) -> Self:
+        """Return a graph of this class that shares the arrays of another."""
+        (copy := cls.__new__(cls)).__setstate__(graph.__getstate__() | changes)
+        return copy
+
+    @property
+    def features(self) -> Matrix | None:
+        """The encoded features, (n_nodes, n_features), before any scaling."""
+        return self.encoded and self.encoded.matrix
+
+    @property
+    def feature_names(self) -> list[str]:
+        return self.encoded.names() if self.encoded else []
+
+    @property
+    def described(self) -> np.ndarray:
+        """Which nodes have any features."""
+        return self.encoded.described if self.encoded else np.zeros(self.n_nodes, dtype=bool)
+
+    @cached_property
+    def ids(self) -> np.ndarray:
+        return freeze(self.index.to_numpy())
+
+    @property
+    def n_nodes(self) -> int:
+        return self.adjacency.shape[0]
+
+    @property
+    def n_edges(self) -> int:
+        return self.adjacency.nnz // 2
+
+    @cached_property
+    def is_numbered(self) -> bool:
+        """Whether the ids are ``0..N-1``."""
+        return self.index.dtype.is_integer() and np.array_equal(self.index, np.arange(self.n_nodes))
+
+    @cached_property
+    def components(self) -> np.ndarray:
+        """The number of each node's connected component."""
+        # Neither the weights nor, as "strong" follows edges one way, the transpose is copied.
+        pattern = with_entries(self.adjacency, np.broadcast_to(1.0, self.adjacency.nnz))
+        return scipy.sparse.csgraph.connected_components(pattern, connection="strong")[1]
+
+    def labels_in_reach(self, labelled: np.ndarray) -> np.ndarray:
+        """Count the labels that each node has a path to, its own included."""
+        return np.bincount(self.components[labelled], minlength=self.n_nodes)[self.components]
+
+    def locate(self, nodes: Any) -> np.ndarray:
+        """Return the positions of node ids, and refuse an id that the graph lacks."""
+        is_listed = isinstance(nodes, Iterable) and not isinstance(nodes, str)
+        if is_listed and not hasattr(nodes, "__array__"):  # NetworkX has tuples for ids
+            nodes = [str(node) if isinstance(node, tuple) else node for node in nodes]
+        values = np.atleast_1d(np.asarray(nodes, dtype=None if hasattr(nodes, "dtype") else object))
+        if values.ndim == 2 and values.shape[1] == 1:
+            values = values[:, 0]
+        if values.ndim != 1 or values.dtype == bool:
+            raise InputError(
+                f"Nodes are given as a flat list of ids, not as {values.dtype} of shape "
+                f"{values.shape}. Features go into the Graph; for a mask, use graph.ids[mask]."
+            )
+        if values.dtype.kind in "iu" and self.is_numbered:
+            positions = np.where(values < self.n_nodes, values, -1).astype(np.int64)
+        else:
+            positions = self._search(pl.Series(map(text_of, values.tolist()), dtype=pl.String))
+        if (unknown := positions < 0).any():
+            raise InputError(
+                f"The graph has no node {a_few(values[unknown])} (unknown ids: {unknown.sum():,}). "
+                f"Its ids look like {a_few(self.index, 3)}. New nodes come in by model.extend."
+            )
+        return positions
+
+    def _search(self, keys: pl.Series) -> np.ndarray:
+        seed, hashes, order = self._hashes
+        found = order[hashes.searchsorted(keys.hash(seed).to_numpy()).clip(max=len(order) - 1)]
+        return np.where(as_text(self.index.gather(found)) == keys, found, -1)
+
+    @cached_property
+    def _hashes(self) -> tuple[int, np.ndarray, np.ndarray]:
+        """The ids' hashes in order, under a seed that tells them apart. A dict is far larger."""
+        for seed in range(4):
+            order = (hashes := as_text(self.index).hash(seed).to_numpy()).argsort()
+            if np.diff(hashes := hashes[order]).all():
+                break
+        return seed, hashes, order
+
+    def __repr__(self) -> str:
+        n_features = 0 if self.features is None else self.features.shape[1]
+        return f"Graph({self.n_nodes:,} nodes, {self.n_edges:,} edges, {n_features:,} features)"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {part.name: getattr(self, part.name) for part in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        BaseGraph.__init__(self, **state)
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self

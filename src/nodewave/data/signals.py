@@ -1,0 +1,76 @@
+"""Many signals on the same nodes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from nodewave.features.leaks import matching_columns
+from nodewave.linalg.matrices import Matrix, entries
+from nodewave.linalg.rows import BLOCK, LazyRows, row_blocks
+from nodewave.runtime.errors import InputError, a_few
+from nodewave.runtime.notes import Notes, note
+
+
+class Signals(NamedTuple):
+    """``values`` is (n_signals, n_nodes * n_channels); ``columns`` name the nodes, if known."""
+
+    values: Matrix
+    n_nodes: int
+    n_channels: int = 1
+    columns: tuple[str, ...] | None = None
+    ids: pl.Series | None = None  # of the signals
+
+    def take(self, rows: np.ndarray) -> "Signals":
+        """Return the signals at these rising positions. Those of a large array are not copied."""
+        if len(rows) == (values := self.values).shape[0]:
+            return self
+        if sparse.issparse(values) or np.prod(values.shape) < 8 * BLOCK:
+            return self._replace(values=values[rows], ids=None)
+        return self._replace(values=LazyRows(len(rows), lambda part: values[rows[part]]), ids=None)
+
+    def gap_note(self) -> Notes:
+        blocks = row_blocks(self.values) if self.values.dtype.kind == "f" else []
+        gaps = sum(np.isnan(entries(self.values[rows])).sum() for rows in blocks)
+        return note("imputed", gaps, "empty cells, filled with the node's usual value")
+
+    def like(
+        self, columns: Sequence[str] | None, shape: tuple[int, int], optional: Sequence[str] = ()
+    ) -> "Signals":
+        """Return the signals laid out as others are, with these columns, nodes and channels."""
+        signals = self
+        if columns and self.columns and self.columns != tuple(columns):
+            nodes = self.places(columns, optional).clip(0)  # any value serves for an unused node
+            flat = (nodes[:, None] * self.n_channels + np.arange(self.n_channels)).ravel()
+            values = LazyRows(self.values.shape[0], lambda rows: self.values[rows][:, flat])
+            signals = self._replace(values=values, n_nodes=len(nodes), columns=tuple(columns))
+        if (signals.n_nodes, signals.n_channels) != shape:
+            raise InputError(
+                f"The model takes signals with {shape[0]} nodes and {shape[1]} channels, not "
+                f"{signals.n_nodes} and {signals.n_channels}. Leave out columns that are no nodes."
+            )
+        return signals
+
+    def places(self, names: Sequence[str], optional: Sequence[str] = ()) -> np.ndarray:
+        """Return the column of each name, in any case, and refuse a name that is missing."""
+        own = self.columns or ()
+        places = {name.casefold(): place for place, name in enumerate(own)}
+        places |= {name: place for place, name in enumerate(own)}
+        found = np.array([places.get(name, places.get(name.casefold(), -1)) for name in names])
+        if missing := [n for n, place in zip(names, found) if place < 0 and n not in optional]:
+            raise InputError(
+                f"The signals lack the column {a_few(missing)} (missing: {len(missing):,}). "
+                f"Their columns are {a_few(own)}."
+            )
+        return found
+
+    def copies_of(self, labels: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+        """Return the columns that restate the labels, and the names of their nodes."""
+        step = len(labels) // 2000 + 1
+        copies = np.flatnonzero(matching_columns(self.values[::step], labels[::step]))
+        if len(copies) == self.values.shape[1]:
+            copies = copies[:0]  # noise-free signals, not a leak beside them
+        nodes = np.array(self.columns or range(self.n_nodes), dtype=str)
+        return copies, tuple(nodes[np.unique(copies // self.n_channels)].tolist())

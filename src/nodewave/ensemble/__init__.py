@@ -1,0 +1,1 @@
+"""The blend, and a file for each kind of member."""

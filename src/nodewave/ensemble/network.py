@@ -1,0 +1,111 @@
+"""Members that are the node network, with a copy for every fold."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch.func import functional_call
+
+from nodewave.ensemble.member import Member, Problem
+from nodewave.ensemble.node_inputs import NodeInputs
+from nodewave.linalg.matrices import Matrix
+from nodewave.linalg.rows import held
+from nodewave.nn.node_network import Architecture, NodeNetwork
+from nodewave.training.loop import History, Job, train
+from nodewave.training.node_batches import network_inputs, node_outputs
+from nodewave.training.node_task import NodeTask, Objective
+from nodewave.training.optimizers import Optimizer
+from nodewave.training.schedules import Plan, ramp
+
+MOST_AT_ONCE = 20_000  # labels in a step of a member that sees each node alone
+
+
+class Recipe(NamedTuple):
+    hidden: tuple[int, ...] = (32,)
+    hops: int | None = 0
+    input_dropout: float = 0.0
+    epochs: int = 80
+    rate: float = 0.03
+    decay: float = 1.5  # weight decay times the number of labels (and of classes, if it has layers)
+    is_dual: bool = False
+
+
+LINEAR = Recipe(hidden=(), epochs=60, rate=0.1, decay=0.1)
+
+
+@dataclass
+class NetworkMember(Member):
+    recipe: ClassVar[Recipe]
+    cost = 1
+    network: Any = None
+    history: History = field(default_factory=dict)
+
+    @abstractmethod
+    def features(self, inputs: NodeInputs) -> Matrix:
+        """Return what the network is fed."""
+
+    def effects(self, inputs: NodeInputs, x: Matrix, node: int, by_input: np.ndarray) -> Any:
+        """Turn what each input adds to a score into what each of the user's features adds."""
+        return by_input[: inputs.features.shape[1]]
+
+    def fit_predict(self, problem: Problem, job: Job) -> tuple[Self, Matrix]:
+        (inputs, labels, folds, _), recipe = problem, self.recipe
+        x, sizes = self.features(inputs), labels.matrix().sum(axis=0)
+        # A dense feature says more than a word does, so fewer of them can be dropped.
+        is_dense = recipe.hops != 0 and isinstance(x, np.ndarray)
+        rates = 0.6 if recipe.is_dual else 0.5, recipe.input_dropout / (1 + is_dense)
+        widths, copies = (x.shape[1], *recipe.hidden, len(sizes)), len(folds.shares)
+        shape = Architecture(widths, *rates, True, copies, recipe.hops, 0.3 * recipe.is_dual)
+        network = NodeNetwork(shape, torch.Generator().manual_seed(job.seed)).to(job.device)
+        objective, decay = Objective(np.ones(len(sizes)), folds.seen()), recipe.decay / sizes.sum()
+        decay = min(decay / len(sizes), 2e-3) if recipe.hidden else decay
+        if (
+            recipe.is_dual
+        ):  # its own guesses would favour the larger classes, unless all weigh alike
+            consistency = ramp("linear", 1.5, 0.6 * recipe.epochs)
+            objective = Objective(1 / sizes, folds.seen(), False, consistency, temperature=0.2)
+        batch_size, plan = None, Plan(recipe.epochs, recipe.rate)
+        if recipe.hops == 0 and sizes.sum() > MOST_AT_ONCE:
+            epochs = max(recipe.epochs * MOST_AT_ONCE // 2 // sizes.sum(), 2)
+            batch_size, plan = MOST_AT_ONCE // 4, Plan(int(epochs), recipe.rate, "one_cycle")
+        views = [inputs.view] * (1 + recipe.is_dual)
+        task = NodeTask(network, x, views, objective, labels, None, batch_size)
+        optimizer = Optimizer("adam", [(part, decay) for part in network.parameters()])
+        fitted = replace(self, network=network, history=train(task, optimizer, plan, job)[0])
+        return fitted, fitted.run(inputs, x)
+
+    def predict(self, problem: Problem) -> Matrix:
+        return self.run(problem.inputs, self.features(problem.inputs))
+
+    def run(self, inputs: NodeInputs, x: Matrix) -> Matrix:
+        scores = node_outputs(self.network, x, inputs.view)
+        return scores if self.network.architecture.hops == 0 else held(scores)
+
+    def influence(self, problem: Problem, row: int, contrast: np.ndarray) -> tuple[Any, Any]:
+        """A feature's effect is its value times its gradient. A label's pull is how far a step on
+        its loss would move the node: the product of two gradients, for all labels in one pass."""
+        (inputs, labels, folds, _), network = problem, self.network
+        x, nodes = self.features(inputs), np.append(labels.positions, row)
+        given = network_inputs(network, x, [inputs.view], nodes, 0 if inputs.is_large else None)
+        weights = {
+            name: part.detach().requires_grad_() for name, part in network.named_parameters()
+        }
+
+        def scores(weights: dict[str, torch.Tensor]) -> torch.Tensor:
+            outputs = functional_call(network, weights, (given.features, given.views))
+            return given.pick(outputs[0]).cpu().view(-1, len(folds.shares), len(contrast))
+
+        with torch.enable_grad():
+            before = scores(weights)
+            score = torch.tensor(folds.shares) @ before[-1] @ torch.from_numpy(contrast)
+            slopes = dict(zip(weights, torch.autograd.grad(score, list(weights.values()))))
+        with torch.no_grad():
+            # Biases move every node alike, so they say nothing about this one.
+            step = 0.01 / max(float(slope.abs().max()) for slope in slopes.values())
+            after = scores({n: w + step * slopes[n] * (w.ndim > 1) for n, w in weights.items()})
+            moved, first = (after - before)[:-1, -1].numpy(), next(iter(weights))
+            by_input = (weights[first] * slopes[first]).sum(1).cpu().numpy()
+        # Every label counts as if it were still to be learned, or only the hard ones would show.
+        return moved[labels.matrix()] - moved.mean(axis=1), self.effects(inputs, x, row, by_input)

@@ -1,0 +1,129 @@
+"""The matrices that models of nodes share, made from a graph as they are needed."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nodewave.data.graph import BaseGraph
+from nodewave.features.scaling import Scaler, fit_scaler
+from nodewave.graph_ops import embedding
+from nodewave.graph_ops.views import View
+from nodewave.linalg.matrices import Matrix, compact, dense, entries, join
+from nodewave.linalg.products import multiplier
+from nodewave.linalg.rows import LazyRows
+from nodewave.storage.state import stored
+from nodewave.training import ranks
+
+FEW_FEATURES = 32  # with fewer, or with many nodes that have none, a positional embedding is added
+RANK = 128
+MOST_HELD = 40_000_000  # numbers in the features and the embedding
+LARGE_STEP = 1e9  # multiplications for one copy, beyond which no member trains on the whole graph
+MANY_CLASSES = 24  # beyond which the deep member, which propagates each of them, costs the most
+
+
+@stored("preparation", "n_nodes scaler positional share directions usual_weight")
+class Preparation(NamedTuple):
+    """What was learned from the ``n_nodes`` nodes of training, without their labels."""
+
+    n_nodes: int
+    scaler: Scaler | None
+    positional: np.ndarray | None
+    share: float  # the factor on the features and the positional embedding
+    directions: np.ndarray | None = None
+    usual_weight: float = 1.0  # of an edge; the self loops weigh as much
+
+
+class NodeInputs:
+    """On a large graph, each matrix is `LazyRows`, so that no scaled copy is held."""
+
+    def __init__(self, graph: BaseGraph, preparation: Preparation) -> None:
+        self.graph, self.preparation = graph, preparation
+        self.has_positions = preparation.positional is not None
+        n_values = 0 if graph.features is None else entries(graph.features).size
+        self.is_large = 64 * graph.n_nodes + n_values > MOST_HELD
+        self.precision = np.float16 if self.is_large else np.float32  # of what must be held
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.graph.adjacency, self.preparation.usual_weight)
+
+    @cached_property
+    def features(self) -> Matrix:
+        """The scaled features; none at all is a matrix without columns."""
+        scaler, given = self.preparation.scaler, self.graph.features
+        if scaler is None or given is None:
+            return np.empty((self.graph.n_nodes, 0), dtype=np.float32)
+        return self.matrix(lambda rows: scaler(given[rows]))
+
+    @cached_property
+    def full(self) -> Matrix:
+        """The features, and then the positional embedding if there is one."""
+        if not self.has_positions:
+            return self.features
+        return self.matrix(lambda rows: compact(self.with_positions(self.features, rows)))
+
+    @cached_property
+    def projected(self) -> Matrix:
+        """The features along their principal directions, or as they are if they are few."""
+        features, directions = self.features, self.preparation.directions
+        if directions is None:
+            return self.matrix(lambda rows: dense(features[rows]))
+        return self.matrix(lambda rows: multiplier(features[rows])(directions))
+
+    @cached_property
+    def degree_features(self) -> np.ndarray:
+        x = embedding.degree_features(self.view)
+        known = x[: self.preparation.n_nodes]
+        return ((x - known.mean(axis=0)) / (2 * known.std(axis=0) + 1e-3)).astype(np.float32)
+
+    @cached_property
+    def _positional(self) -> np.ndarray:
+        return embedding.grown_embedding(self.preparation.positional, self.graph.adjacency)
+
+    def with_positions(self, x: Matrix, rows: Any) -> Matrix:
+        if not self.has_positions:
+            return x[rows]
+        return join([x[rows], self._positional[rows]], 1) * np.float32(self.preparation.share)
+
+    def matrix(self, make: Callable[[Any], Matrix]) -> Matrix:
+        return LazyRows(self.graph.n_nodes, make) if self.is_large else make(slice(None))
+
+    def standard(self, x: Matrix, scale: float = 1.0) -> tuple[np.ndarray, float]:
+        """Return the rows' centre, and the factor that gives them a mean length of 1 / scale."""
+        n_known = self.preparation.n_nodes
+        known = x[: n_known : n_known // 50_000 + 1].astype(np.float32, copy=False)
+        return known.mean(axis=0), 1 / (scale * float(np.sqrt(known.var(axis=0).sum()) or 1))
+
+    def feature_effects(self, mix: Any, slopes: np.ndarray) -> np.ndarray:
+        """Return each feature's part in ``mix @ projected @ slopes``, for one sparse row."""
+        directions, slopes = self.preparation.directions, slopes[: self.projected.shape[1]]
+        slopes = slopes if directions is None else directions @ slopes
+        return (mix.data @ self.features[mix.indices]) * slopes
+
+    def can_train_whole(self, n_outputs: int, is_deep: bool = False) -> bool:
+        """Say whether a network can afford steps on the whole graph."""
+        work = 32.0 * max(n_outputs, 8) * (self.graph.adjacency.nnz + 5 * self.graph.n_nodes)
+        work += np.inf if self.is_large else 64 * entries(self.full).size
+        return work < (LARGE_STEP / 10 if is_deep and n_outputs > MANY_CLASSES else LARGE_STEP)
+
+
+def prepare(
+    graph: BaseGraph, scaling: Any, unused: Any, seed: int, for_members: bool
+) -> NodeInputs:
+    scaler, needs_positions = None, True
+    if graph.features is not None and (width := graph.features.shape[1] - len(unused)):
+        scaler = fit_scaler(graph.features, scaling, unused)
+        is_thin = width < FEW_FEATURES or graph.described.mean() < 0.8
+        needs_positions = scaling == "auto" and is_thin and graph.n_edges > 0
+    positional = embedding.positional_embedding(graph, seed) if needs_positions else None
+    share = 0.5**0.5 if needs_positions and scaler else 1.0
+    inputs = NodeInputs(graph, found := Preparation(graph.n_nodes, scaler, positional, share))
+    if for_members and graph.n_edges:
+        usual = np.median(graph.adjacency.data[:: graph.n_edges // 100_000 + 1])
+        found = found._replace(usual_weight=float(usual))
+    if for_members and inputs.features.shape[1] > RANK:
+        found = found._replace(directions=embedding.principal_directions(inputs.features, RANK))
+    inputs.preparation = ranks.shared(found)
+    return inputs

@@ -1,0 +1,1 @@
+"""Scores on labels that a model has not seen."""

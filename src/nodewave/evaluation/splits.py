@@ -1,0 +1,35 @@
+"""Split examples so that classes stay in proportion and no group is cut."""
+
+from typing import Any
+
+import numpy as np
+
+from nodewave.runtime.errors import InputError
+from nodewave.tables.cells import as_text, series_of
+
+
+def hold_out(codes: np.ndarray, groups: Any, share: float, seed: int) -> np.ndarray:
+    """Mark about ``share`` of the examples, in whole groups, and leave some of every class."""
+    units = np.arange(len(codes)) if groups is None else group_numbers(groups)
+    rng = np.random.default_rng(seed)
+    # A group stands for the class of its first example.
+    _, first, sizes = np.unique(units, return_index=True, return_counts=True)
+    order = np.lexsort((rng.random(len(first)), codes[first]))
+    steps = np.floor(np.arange(len(order) + 1) * max(share, 1 / len(order)) + 0.5)
+    held = np.isin(units, order[np.diff(steps) > 0])
+    for code in np.setdiff1d(codes, codes[~held]):
+        held &= units != units[np.argmax(codes == code)]
+    if not held.any():
+        raise InputError(
+            "No part can be held out: each class needs a second "
+            f"{'example' if groups is None else 'group'} (there are {len(sizes):,} in all). Add "
+            "examples, or give a test set."
+        )
+    return held
+
+
+def group_numbers(groups: Any) -> np.ndarray:
+    names = as_text(series_of(groups))
+    if names.has_nulls():
+        raise InputError(f"The group is missing in {names.null_count():,} rows. Fill it in.")
+    return np.unique(names.to_numpy(), return_inverse=True)[1]

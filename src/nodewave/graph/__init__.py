@@ -1,5 +1,0 @@
-"""The checked, immutable graph."""
-
-from nodewave.graph.graph import Graph, as_graph
-
-__all__ = ["Graph", "as_graph"]

@@ -1,0 +1,142 @@
+"""Positive pointwise mutual information between nodes that meet on random walks."""
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from nodewave.data.graph import BaseGraph
+from nodewave.graph_ops.normalize import with_loops
+from nodewave.graph_ops.walks import Counts, Walks, expected_counts, most_entries, sampled_counts
+from nodewave.runtime.errors import check_count, check_number
+from nodewave.runtime.kernels import in_threads, kernel
+from nodewave.runtime.limits import check_memory
+from nodewave.runtime.seeds import Seed, as_seed
+
+
+def ppmi(
+    graph: BaseGraph,
+    walk_length: int = 3,
+    window: int = 2,
+    walks_per_node: int = 100,
+    *,
+    shift: float = 1.0,
+    self_loops: bool = False,
+    exact: bool = False,
+    max_per_row: int | None = 256,
+    random_state: Seed = None,
+) -> sparse.csr_array:
+    """Return ``P_ij = max(ln(p_ij / (p_i p_j)) - ln(shift), 0)``, symmetric and sparse.
+
+    ``p_ij`` is the share of pairs (i, j) among the positions at most ``window`` steps apart on
+    walks of ``walk_length`` nodes, whose steps follow the edge weights. ``self_loops`` walks on
+    ``W + I``, and ``exact`` takes the expected counts in place of a sample. An entry is kept if
+    it is among the ``max_per_row`` largest of both its row and its column.
+
+    >>> nw.ppmi(nw.grid_graph(8, 8), random_state=0).shape
+    (64, 64)
+    """
+    check_count("walk_length", walk_length, least=2)
+    check_count("window", window)
+    check_count("walks_per_node", walks_per_node)
+    check_number("shift", shift, zero=False)
+    if max_per_row is not None:
+        check_count("max_per_row", max_per_row)
+    adjacency = with_loops(graph.adjacency) if self_loops else graph.adjacency
+    walks = Walks(int(walk_length), int(window), int(walks_per_node))
+    if exact:
+        counts = expected_counts(adjacency, walks)
+    else:
+        n_pairs = 2 * walks.per_node * walks.length * walks.window * adjacency.shape[0]
+        n_entries = min(most_entries(adjacency, walks, max_per_row or np.inf), n_pairs)
+        check_memory("The PPMI matrix", 40 * n_entries, "Lower max_per_row, or use --method gcn.")
+        counts = sampled_counts(adjacency, walks, as_seed(random_state))
+    return _information(counts, shift, max_per_row or adjacency.shape[0])
+
+
+def _information(counts: Counts, shift: float, most: int) -> sparse.csr_array:
+    scale, rows = counts.totals.sum() / shift, list[sparse.csr_array]()
+
+    def strongest(blocks: list[sparse.csr_array], part: int) -> sparse.csr_array:
+        block, first = blocks[part], sum(earlier.shape[0] for earlier in rows + blocks[:part])
+        arrays = block.indptr, block.indices, block.data
+        return sparse.csr_array(_strongest(*arrays, counts.totals, first, scale, most), block.shape)
+
+    for blocks in counts.blocks:
+        rows += in_threads(partial(strongest, blocks), len(blocks))
+    capped, rows, blocks = sparse.vstack(rows, format="csr"), [], []
+    matrix = capped.T.tocsr()  # transposing also sorts each row
+    _keep_mutual(capped.indptr, capped.indices, most, matrix.indptr, matrix.indices, matrix.data)
+    matrix.prune()
+    return matrix
+
+
+@kernel
+def _keep_mutual(
+    own_ends: np.ndarray,
+    own_columns: np.ndarray,
+    most: int,
+    ends: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Drop, in place, the entries of a transpose that their own row had no room for."""
+    chosen_by, size, start = np.full(ends.size, -1, dtype=np.int32), 0, 0
+    for row in range(ends.size - 1):
+        is_full = own_ends[row + 1] - own_ends[row] >= most
+        for entry in range(own_ends[row], own_ends[row + 1] if is_full else 0):
+            chosen_by[own_columns[entry]] = row
+        for entry in range(start, ends[row + 1]):
+            columns[size], values[size] = columns[entry], values[entry]
+            size += not is_full or chosen_by[columns[entry]] == row
+        start, ends[row + 1] = ends[row + 1], size
+
+
+@kernel
+def _strongest(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    counts: np.ndarray,
+    totals: np.ndarray,
+    first: int,
+    scale: float,
+    most: int,
+) -> tuple[np.ndarray, ...]:
+    """Keep each row's ``most`` largest positive values of ``ln(scale F_ij / (F_i F_j))``."""
+    values, columns = np.empty(counts.size), np.empty_like(indices)
+    ends, size = np.zeros_like(indptr), 0
+    for row in range(indptr.size - 1):
+        start = size
+        for entry in range(indptr[row], indptr[row + 1]):
+            ratio = counts[entry] * scale / (totals[first + row] * totals[indices[entry]])
+            values[size], columns[size] = ratio, indices[entry]
+            size += ratio > 1 + 1e-12
+        if size - start > most:
+            size = start + _keep_largest(values[start:size], columns[start:size], most)
+        for entry in range(start, size):
+            values[entry] = np.log(values[entry])
+        ends[row + 1] = size
+    return values[:size], columns[:size], ends
+
+
+@kernel
+def _keep_largest(values: np.ndarray, columns: np.ndarray, most: int) -> int:
+    """Move the largest to the front, by a heap whose root is the smallest of those kept."""
+    for entry in range(-(most // 2), values.size - most):
+        if entry < 0:  # first order the leading entries as a heap
+            place = source = -entry - 1
+        else:
+            place, source = 0, most + entry
+            if values[source] <= values[0]:
+                continue
+        value, column = values[source], columns[source]
+        while 2 * place + 1 < most:
+            child = 2 * place + 1
+            if child + 1 < most and values[child + 1] < values[child]:
+                child += 1
+            if values[child] >= value:
+                break
+            values[place], columns[place] = values[child], columns[child]
+            place = child
+        values[place], columns[place] = value, column
+    return most

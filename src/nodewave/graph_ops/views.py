@@ -1,0 +1,150 @@
+"""A normalised graph that is never copied: its rows and products are made as they are needed."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nodewave.linalg.matrices import reciprocal
+from nodewave.linalg.products import multiplier
+from nodewave.linalg.rows import LazyRows, aligned, column_blocks, held, strip_of
+from nodewave.linalg.sparse_kernel import kernel_arrays
+from nodewave.runtime.kernels import kernel
+
+
+class View:
+    """``norm(M + diag(loops))``, for a symmetric ``M``."""
+
+    def __init__(self, links: sparse.csr_array, loops: np.ndarray | float) -> None:
+        if links.nnz and not 1e-15 < (top := links.data.max()) < 1e15:  # too far for float32
+            links, loops = links / top, loops / top
+        self.links, self.n_nodes = links, links.shape[0]
+        self.loops = np.broadcast_to(np.asarray(loops, dtype=float), self.n_nodes)
+        self.degrees = (links @ np.ones(self.n_nodes, dtype=links.dtype)).astype(float)
+        self.scale = reciprocal(np.sqrt(self.degrees + self.loops))
+
+    @classmethod
+    def of_ppmi(cls, ppmi: sparse.csr_array) -> "View":
+        """An empty row gets a loop, or its constant output would drag the others along."""
+        return cls(ppmi, np.diff(ppmi.indptr) == 0)
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        return self.rows(np.arange(self.n_nodes))
+
+    def rows(
+        self, nodes: np.ndarray, most: int | None = None, draws: np.ndarray | None = None
+    ) -> sparse.csr_array:
+        """Return the rows of ``nodes``; that of -1 is empty.
+
+        A row of more than ``most`` entries is sampled by weight, without bias, starting from its
+        one of the ``draws`` between 0 and 1.
+        """
+        indptr, indices, weights = self._arrays
+        nodes, most = np.ascontiguousarray(nodes, dtype=np.int64), most or self.n_nodes + 1
+        room = np.minimum(indptr[nodes + 1] - indptr[nodes] + 1, most)[nodes >= 0].sum()
+        columns, values = np.empty(room, dtype=np.int32), np.empty(room)
+        ends = np.zeros(len(nodes) + 1, dtype=np.int64)
+        _fill_rows(
+            indptr, indices, weights, self.loops[nodes], self.degrees, self.scale, nodes, most,
+            np.empty(0) if draws is None else draws, ends, columns, values,
+        )  # fmt: skip
+        ends = ends.astype(np.int32) if room < 2**31 else ends
+        entries = values[: ends[-1]], columns[: ends[-1]], ends
+        return sparse.csr_array(entries, (len(nodes), self.n_nodes))
+
+    def times(self, x: np.ndarray) -> LazyRows:
+        """Return the product with a float32 ``x``, to be read by slices. ``x`` is overwritten."""
+        scale, loops = self._factors
+        x *= scale
+
+        def make(rows: slice) -> np.ndarray:
+            out = self._product(x, rows)
+            out += loops[rows] * x[rows]
+            out *= scale[rows]
+            return out
+
+        return LazyRows(self.n_nodes, make)
+
+    def neighbor_means(self, x: np.ndarray) -> LazyRows:
+        """Return ``D⁻¹ M x``, to be read by slices."""
+        shares = reciprocal(self.degrees).clip(max=1e30).astype(np.float32)[:, None]
+        return LazyRows(self.n_nodes, lambda rows: self._product(x, rows) * shares[rows])
+
+    def step(self, x: np.ndarray) -> np.ndarray:
+        """Return the product with ``x``, which is overwritten."""
+        return held(self.times(x))
+
+    def hop_mean(self, x: np.ndarray, hops: int) -> np.ndarray:
+        """Replace ``x`` by the mean of ``Sᵏ x`` over ``k = 0..hops``."""
+        for columns in column_blocks(*x.shape):
+            total = strip_of(x, columns)
+            for _ in range(hops):
+                total = self.step(total)
+                total += x[:, columns]
+            x[:, columns] = total / (hops + 1)
+        return x
+
+    def spread(self, nodes: np.ndarray, values: Any, damping: float, steps: int) -> np.ndarray:
+        """Return ``Σ_k (damping · S)ᵏ X``, for an ``X`` that is 0 but for ``values`` at ``nodes``."""
+        total = aligned((self.n_nodes, values.shape[1]))
+        total.fill(0)
+        for power in range(steps, -1, -1):  # Horner's rule, with the damping on the few values
+            total[nodes] += values * damping**power
+            total = self.step(total) if power else total
+        return total
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        return kernel_arrays(self.links, None)
+
+    @cached_property
+    def _product(self) -> Callable[..., np.ndarray]:
+        return multiplier(self.links)
+
+    @cached_property
+    def _factors(self) -> tuple[np.ndarray, ...]:
+        return tuple(part.astype(np.float32)[:, None] for part in (self.scale, self.loops))
+
+
+@kernel
+def _fill_rows(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    loops: np.ndarray,
+    degrees: np.ndarray,
+    scale: np.ndarray,
+    nodes: np.ndarray,
+    most: int,
+    draws: np.ndarray,
+    ends: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Lay a row's weights end to end, its loop among them, and pick at ``most`` even steps."""
+    size = 0
+    for row in range(nodes.size):
+        node = nodes[row]
+        if node >= 0:
+            first, last = indptr[node], indptr[node + 1]
+            is_sampled, stride = last - first >= most, (degrees[node] + loops[row]) / most
+            covered, n_picks = 0.0, 0
+            mark = stride * draws[row] if is_sampled else 0.0
+            middle = first + np.searchsorted(indices[first:last], node)  # the place of the loop
+            for step in range(first, last + 1):
+                edge = step - (step > middle)
+                weight = loops[row] if step == middle else np.float64(weights[edge])
+                if is_sampled:
+                    covered, weight = covered + weight, 0.0
+                    while mark < covered and n_picks < most:
+                        mark, n_picks, weight = mark + stride, n_picks + 1, weight + stride
+                if weight > 0:
+                    columns[size] = node if step == middle else indices[edge]
+                    values[size] = weight * scale[node]
+                    size += 1
+        ends[row + 1] = size
+    for entry in range(size):  # apart, so that these scattered reads overlap
+        values[entry] *= scale[columns[entry]]

@@ -1,1 +1,0 @@
-"""Graphs, labels and signals in; predictions out."""

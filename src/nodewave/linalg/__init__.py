@@ -1,0 +1,1 @@
+"""Checked matrices, and the kernels that multiply them."""

@@ -1,0 +1,137 @@
+"""Add new nodes and edges to a graph, in any of the forms that ``extend`` takes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from nodewave.data.graph import BaseGraph
+from nodewave.features.encoding import Nodes, grow_features
+from nodewave.readers.assemble import assemble
+from nodewave.readers.edges import NO_EDGES, Edges
+from nodewave.readers.features import BAG, nodes_of_matrix, read_features
+from nodewave.readers.networks import read_network
+from nodewave.readers.nodes import nodes_of_table
+from nodewave.runtime.errors import InputError
+from nodewave.runtime.files import file_kind, is_path
+from nodewave.runtime.notes import note
+from nodewave.tables import names
+from nodewave.tables.arrays import FEATURE_ARRAYS, one_of, read_arrays
+from nodewave.tables.cells import as_text
+from nodewave.tables.ids import check_overlap, given_ids, positions_in
+from nodewave.tables.read import is_frame, is_table, read_table
+from nodewave.tables.table import Reading
+
+
+def extended(old: BaseGraph, unused: Any, nodes: Any, edges: Any, options: Any) -> BaseGraph:
+    """Read new nodes and edges, by default as the graph's own were read, and add them."""
+    features, ids = options.pop("features", None), options.pop("ids", None)
+    reading, n_old = Reading.of((old.options or {}) | options), old.n_nodes
+    links, parts = _read(old, nodes, edges, features, ids, reading)
+    graph, parts = assemble(links, parts, reading, old)
+    n_new = graph.n_nodes - n_old
+    notes = graph.notes + note("new_nodes", n_new, "new nodes")
+    n_listed = max(((part.rows >= n_old).sum() for part in parts), default=n_new)
+    notes += note("unmatched_ids", n_new - n_listed, f"ids found only in {links.origin}, kept")
+    if old.encoded is None:
+        return graph.of(graph, notes=notes)
+    for part in parts:
+        if part.has_features and (known := part.rows < n_old).any():
+            raise InputError(
+                f"{part.origin}: the id {part.ids[int(known.argmax())]!r} is in the graph already "
+                f"(such ids: {known.sum():,}). List only new nodes, each under an id of its own."
+            )
+    parts = [part._replace(rows=part.rows - n_old) for part in parts if part.has_features]
+    encoded, found = grow_features(old.encoded, parts, n_new, reading, unused)
+    adjacency = graph.adjacency
+    if old.similarity:
+        adjacency = adjacency.maximum(old.similarity.link(*encoded[:2], n_old)[0])
+    return graph.of(graph, adjacency=adjacency, encoded=encoded, notes=notes + found)
+
+
+def _read(
+    graph: BaseGraph, nodes: Any, edges: Any, features: Any, ids: Any, reading: Reading
+) -> tuple[Edges, list[Nodes]]:
+    table = _as_edge_table(edges)
+    if table is not edges:  # pairs have no columns to choose from
+        reading = replace(reading, ends=None, weight=None)
+    network = read_network(table, reading, None, as_text(graph.index))
+    links = network.listed()
+    # In a weighted graph, an edge without a weight gets the usual one.
+    is_open = graph.n_edges and links.weights is None and reading.repeats != "sum"
+    if is_open and (usual := np.median(graph.adjacency.data)) != 1:
+        text, n_edges = f"new edges given the median weight, {usual:g}", len(links.sources)
+        notes = links.notes + note("default_weights", n_edges, text)
+        links = links._replace(weights=np.full(n_edges, usual), notes=notes)
+    # Of the ids in the new edges, only those that the graph lacks can be the new nodes'.
+    fresh = links.ids.filter(is_fresh := positions_in(graph.index, links.ids) < 0)
+    if nodes is None and network.table is not None and network.table.frame.width > 1:
+        nodes = network.table.frame.filter(is_fresh)
+    parts = [] if nodes is None else [_new_nodes(graph, nodes, ids, reading, fresh)]
+    if is_table(features):
+        parts.append(read_features(features, NO_EDGES._replace(ids=fresh), reading))
+    elif features is not None:
+        parts.append(_new_nodes(graph, features, parts[0].ids if parts else ids, reading, fresh))
+    if parts and len(fresh):
+        check_overlap(parts[0].ids, fresh, (parts[0].origin, f"the unknown ends of {links.origin}"))
+    return links, parts
+
+
+def _as_edge_table(edges: Any) -> Any:
+    """Take a list or an array as rows of (source, target) or (source, target, weight)."""
+    if isinstance(edges, list | tuple):
+        rows = [row.tolist() if isinstance(row, np.ndarray) else row for row in edges]
+    elif is_frame(edges) or not hasattr(edges, "__array__") or sparse.issparse(edges):
+        return edges
+    else:
+        rows = np.asarray(edges).tolist()
+        if np.shape(edges) in ((2, 2), (2, 3)):
+            raise InputError(
+                f"An array of shape {tuple(np.shape(edges))} could have an edge in each row or in "
+                "each column. Give a list of pairs."
+            )
+    if not rows:
+        return None
+    if {len(row) if isinstance(row, list | tuple) else 0 for row in rows} not in ({2}, {3}):
+        raise InputError("New edges are rows of two ids and perhaps a weight, not an edge_index.")
+    columns = ([str(c) if isinstance(c, tuple) else c for c in column] for column in zip(*rows))
+    return dict(zip(("source", "target", "weight"), columns))
+
+
+def _new_nodes(graph: BaseGraph, source: Any, ids: Any, reading: Reading, fresh: Any) -> Nodes:
+    if is_table(source):
+        return _of_table(graph, source, ids, reading, as_text(fresh) if len(fresh) else None)
+    if is_path(source):
+        arrays = read_arrays(source)
+        source, ids = one_of(arrays, FEATURE_ARRAYS, source), arrays.get("ids", ids)
+    if sparse.issparse(source) or (np.ndim(source) > 1 and not isinstance(source[0], tuple)):
+        return nodes_of_matrix(source, _row_ids(graph, ids, np.shape(source)[0]), "The new nodes")
+    items = [source] if np.isscalar(source) else list(source)
+    if any(isinstance(i, Mapping) or (isinstance(i, float | np.floating) and i % 1) for i in items):
+        raise InputError("New nodes are a table, a matrix with a row for each, or a list of ids.")
+    listed = [str(item) if isinstance(item, tuple) else item for item in items]  # as NetworkX's
+    return Nodes("The new nodes", given_ids(listed, len(listed)))
+
+
+def _of_table(graph: BaseGraph, source: Any, ids: Any, reading: Reading, known: Any) -> Nodes:
+    columns = [encoder.name for encoder in graph.encoded.encoders] if graph.encoded else []
+    if file_kind(source) == ".json" or columns == [BAG]:
+        return read_features(source, NO_EDGES, reading)
+    table = read_table(source, reading, "node", known, columns)
+    given = set(map(names.plain, table.frame.columns))
+    if not columns and any(given >= set(ends) for ends in names.ENDS):
+        raise InputError(f"{table.origin} looks like a list of edges. Give it as edges (--edges).")
+    is_matrix = columns == [""] and table.frame.width == len(graph.feature_names)
+    lacks_ids = given.isdisjoint(names.ID) if is_matrix else given <= set(map(names.plain, columns))
+    if lacks_ids or ids is not None:
+        return Nodes(table.origin, _row_ids(graph, ids, table.frame.height), table)
+    return nodes_of_table(table, reading, known)
+
+
+def _row_ids(graph: BaseGraph, ids: Any, n_rows: int) -> pl.Series:
+    if ids is None and not graph.is_numbered:
+        raise InputError("The new nodes have no ids. Add a column named id, or ids=[...].")
+    return given_ids(graph.n_nodes + np.arange(n_rows) if ids is None else ids, n_rows)

@@ -1,0 +1,43 @@
+"""Join edges and node tables by id. Every graph that is read or extended comes this way."""
+
+import numpy as np
+from scipy import sparse
+
+from nodewave.data.adjacency import merge_edges
+from nodewave.data.graph import BaseGraph
+from nodewave.features.encoding import Nodes
+from nodewave.readers.edges import Edges
+from nodewave.runtime.errors import InputError
+from nodewave.tables.numbering import number_ids
+from nodewave.tables.table import Reading
+
+KEPT_OPTIONS = "id", "ends", "weight", "repeats", "decimal", "unlabelled"
+
+
+def assemble(
+    edges: Edges, parts: list[Nodes], reading: Reading, base: BaseGraph | None = None
+) -> tuple[BaseGraph, list[Nodes]]:
+    """Return the graph over every id, as yet without features, and the parts with their rows.
+
+    The nodes of a ``base`` graph come first. Otherwise a node table sets the order, unless the
+    edges came with a list of nodes.
+    """
+    ids, ends = edges.ids, (edges.sources, edges.targets)
+    if parts or (base and base.index is not ids):
+        first = [base.index] if base else [edges.ids] * edges.complete
+        ids, (*rows, moved) = number_ids([*first, *(part.ids for part in parts), edges.ids])
+        parts = [part._replace(rows=own) for part, own in zip(parts, rows[len(first) :])]
+        ends = moved[edges.sources], moved[edges.targets]
+    if not len(ids):
+        raise InputError(f"{edges.origin} has no nodes.")
+    adjacency, merged = merge_edges(*ends, edges.weights, len(ids), reading.repeats)
+    notes = (*edges.notes, *(found for part in parts for found in part.notes), *merged)
+    if base is None:
+        options = {name: getattr(reading, name) for name in KEPT_OPTIONS}
+        return BaseGraph(ids, adjacency, None, notes, options), parts
+    old = base.adjacency
+    starts = np.pad(old.indptr, (0, len(ids) - base.n_nodes), "edge")
+    old = sparse.csr_array((old.data, old.indices, starts), adjacency.shape)  # mapped, if it was
+    if adjacency.nnz:
+        old = old + adjacency if reading.repeats == "sum" else old.maximum(adjacency)
+    return BaseGraph(ids, old, None, notes, base.options, base.similarity), parts

@@ -1,0 +1,82 @@
+"""Find the ids of a node table, and merge the rows that repeat one."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from nodewave.features.encoding import Nodes
+from nodewave.runtime.errors import InputError, a_few
+from nodewave.runtime.notes import note
+from nodewave.tables import names
+from nodewave.tables.ids import given_ids, id_column, mostly_known
+from nodewave.tables.table import Reading, Table
+
+
+def nodes_of_table(
+    table: Table, reading: Reading, known: pl.Series | None = None, target: str | None = None
+) -> Nodes:
+    """Split a table into its ids, which the column ``target`` cannot be, and the rest."""
+    id_name: str | None = find_id(table.without(target), reading, known)
+    if known is None and reading.id is None and _is_measurement(table, str(id_name)):
+        id_name = None
+    ids = given_ids(None, table.frame.height) if id_name is None else id_column(table, id_name)
+    used = "rows numbered from 0" if id_name is None else f"id {id_name!r}"
+    used += f", target {target!r}" if target is not None else ""
+    notes, rest = (table.read_note(used), *table.notes), table.without(id_name)
+    if n_repeats := len(ids) - ids.n_unique():
+        for cells in rest.frame:
+            _check_repeats(table, ids, cells)
+        first, filled = ids.is_first_distinct(), pl.all().fill_null(strategy="backward")
+        if rest.frame.width:
+            rest = replace(rest, frame=rest.frame.select(filled.over(pl.lit(ids)))).take(first)
+        notes += note("repeated_rows", n_repeats, "rows that repeat a node, merged")
+        ids = ids.filter(first)
+    return Nodes(table.origin, ids, rest if rest.frame.width else None, notes=notes)
+
+
+def find_id(table: Table, reading: Reading, known: pl.Series | None = None) -> str:
+    """Return the id column: the one chosen, one with a usual name, or else one that fits.
+
+    The first column, the first after an index, and those named like keys may fit: by holding ids
+    that are ``known`` from the edges.
+    """
+    if reading.id is not None and (found := table.lookup(reading.id)) is not None:
+        return found
+    if (found := table.usual(names.ID, "--id")) is not None:
+        return found
+    if reading.id is not None and table.has_header and known is None:
+        return table.column(reading.id, "--id")
+    if not table.frame.width:
+        raise InputError(f"{table.origin} has no id column.")
+    first, *rest = table.frame.columns
+    after_index = rest[:1] if names.plain(first) in names.INDEX else []
+    others = [name for name in rest if names.is_key(name) or name in after_index]
+    distinct = [name for name in others if table.frame[name].is_unique().all()]
+    if known is not None and len(known):
+        fitting = [name for name in (first, *distinct) if mostly_known(table.frame[name], known)]
+    else:
+        fitting = [name for name in distinct if names.is_key(name) and not names.is_key(first)]
+    if len(fitting) > 1:
+        raise InputError(f"{table.origin}: {a_few(fitting)} could each be the id. Add --id.")
+    return fitting[0] if fitting else first
+
+
+def _is_measurement(table: Table, name: str) -> bool:
+    """Say whether the first column of a table with no edges is a feature rather than an id."""
+    values = table.frame[name].cast(pl.Float64, strict=False)
+    is_named_id = names.is_key(name) or names.plain(name) in names.ID
+    if is_named_id or table.frame.width < 3 or not values.count():
+        return False
+    return (values % 1 != 0).any() or table.frame[name].n_unique() < 0.9 * len(values)
+
+
+def _check_repeats(table: Table, ids: pl.Series, cells: pl.Series) -> None:
+    rows = pl.DataFrame({"id": ids, "cell": cells}).with_row_index().drop_nulls()
+    distinct = rows.unique(["id", "cell"], keep="first", maintain_order=True)
+    if (clash := distinct.filter(pl.len().over("id") > 1)).height:
+        (one, node, a), (other, _, b) = clash.filter(pl.col("id") == clash["id"][0]).head(2).rows()
+        raise InputError(
+            f"{table.origin}: the id {node!r} differs in {cells.name!r}, in row {table.row(one)} "
+            f"({a!r}) and row {table.row(other)} ({b!r}). Keep one row a node, or choose the ids "
+            "with --id."
+        )

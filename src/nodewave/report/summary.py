@@ -1,0 +1,95 @@
+"""The facts that every summary gives, as plain data."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from nodewave.data.graph import BaseGraph
+from nodewave.evaluation.evaluation import Evaluation
+from nodewave.features.leaks import copied_columns, copies_note
+from nodewave.readers.saved import LabelColumn
+from nodewave.readers.signals import SignalFile
+from nodewave.report.wording import Summary
+from nodewave.runtime.notes import Notes
+from nodewave.tables.cells import text_of
+from nodewave.targets.labels import labelled_rows
+
+
+def describe_files(graph: BaseGraph, labels: LabelColumn | None) -> Summary:
+    given = (labels.positions, labels.values.to_numpy()) if labels else np.empty((2, 0), int)
+    return _describe(graph, *given, copied_columns(graph.encoded, *given)[1])
+
+
+def describe_nodes(model: Any, nodes: Any = None) -> Summary:
+    """Describe the graph and the labels of a fitted model, and its answers for the ``nodes``."""
+    given, status = model._given(), model.predict_table(nodes)["status"]
+    summary = _describe(model.graph_, given.positions, model.classes_[given.values], model.notes_)
+    kinds = "given", "predicted", "no_evidence"
+    return summary | {"status": {kind: int((status == kind).sum()) for kind in kinds}}
+
+
+def describe_model(model: Any) -> Summary:
+    """Also describe its training, and its own estimate."""
+    summary = describe_nodes(model)
+    if getattr(model, "batch_size_", None):
+        summary["batch_size"], summary["epochs"] = model.batch_size_, len(model.history_["loss"])
+    if hasattr(model, "estimate"):
+        summary["estimate"], summary["weights"] = model.estimate(), model.weights_
+        rows = model.suspects(200).to_dicts()
+        doubted = [row for row in rows if row["doubt"] > 0.5 and row["label"] != row["suggested"]]
+        summary["suspects"] = doubted[:20]
+    return summary
+
+
+def _describe(graph: BaseGraph, positions: Any, labels: Any, notes: Notes) -> Summary:
+    """Count what was read, what no label can reach, and how often labelled neighbours agree."""
+    classes, _, codes, sizes = np.unique_all(labels)
+    unreached, n_labels = graph.components[graph.labels_in_reach(positions) == 0], len(positions)
+    one, other = graph.adjacency[positions][:, positions].nonzero()
+    return {
+        "nodes": graph.n_nodes,
+        "edges": graph.n_edges,
+        "features": 0 if graph.features is None else graph.features.shape[1],
+        "isolated_nodes": int((np.diff(graph.adjacency.indptr) == 0).sum()),
+        "labelled": n_labels,
+        "classes": dict(zip(map(text_of, classes.tolist()), sizes.tolist())),
+        "parts_without_label": len(np.unique(unreached)),
+        "nodes_without_path_to_label": len(unreached),
+        "labelled_neighbour_pairs": len(one) // 2,
+        "neighbour_agreement": float(np.mean(codes[one] == codes[other])) if len(one) else None,
+        "chance_agreement": float(sizes @ (sizes - 1) / max(n_labels * (n_labels - 1), 1)),
+        "notes": as_records(graph.notes + notes),
+    }
+
+
+def describe_signals(data: SignalFile, graph: BaseGraph | None, notes: Any = None) -> Summary:
+    """Without the ``notes`` of a fit, add those that it would make."""
+    signals, (rows, labels) = data.signals, labelled_rows(data.labels, "")
+    if notes is None:
+        notes = signals.gap_note() + copies_note(signals.take(rows).copies_of(labels)[1])
+    return {
+        "signals": signals.values.shape[0],
+        "nodes": signals.n_nodes,
+        "channels": signals.n_channels,
+        "edges": None if graph is None else graph.n_edges,
+        "groups": None if data.groups is None else data.groups.n_unique(),
+        "labelled": len(labels),
+        "classes": {text_of(label): n for label, n in sorted(Counter(labels).items())},
+        "notes": as_records(data.notes + notes + (graph.notes if graph else ())),
+    }
+
+
+def describe_contest(evaluation: Evaluation, tested_on: str) -> Summary:
+    """Give a signal model's scores, and which won if a linear model ran beside it."""
+    facts = evaluation.facts() | {"tested_on": tested_on}
+    del facts["interval"]  # which is widened for folds
+    if "features" not in evaluation.scores:
+        return facts
+    lead, facts["is_clear"] = evaluation.contest("features")
+    winner = "chebnet" if lead > 0 else "linear" if lead else "tie"
+    return facts | {"linear_accuracy": facts["baselines"]["features"], "winner": winner}
+
+
+def as_records(notes: Notes) -> list[dict[str, Any]]:
+    return [found._asdict() for found in notes]

@@ -1,0 +1,1 @@
+"""Errors, notes, limits, files, threads and compiling: what every other package uses."""

@@ -1,0 +1,1 @@
+"""What is predicted, and all that depends on its kind."""

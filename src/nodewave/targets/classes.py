@@ -1,0 +1,143 @@
+"""One class for each node or signal. Scores are logits, and outputs probabilities."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+import scipy
+
+from nodewave.runtime.errors import InputError, a_few, check_number
+from nodewave.storage.state import stored
+from nodewave.tables.cells import series_of, text_of
+from nodewave.targets.labels import check_classes, labelled_rows
+from nodewave.targets.target import Labels, Target
+
+
+@stored("classes", "values")
+@dataclass(eq=False)
+class Classes(Target):
+    """A label is encoded as the position of its class in ``classes``."""
+
+    classes: np.ndarray
+
+    @classmethod
+    def of(cls, labels: Any, unlabelled: Any) -> Self:
+        """Find the classes of the labels that are passed to ``fit``."""
+        known = labelled_rows(labels, unlabelled)[1]
+        if known.dtype == object:
+            if len({isinstance(label, str) for label in known}) > 1:
+                raise InputError(f"The labels mix text and numbers: {a_few(set(known))}. Use one.")
+            known = np.array(known.tolist())
+        target = cls(np.unique(known))
+        check_classes(target.names, len(known), "The labels")
+        return target
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(map(text_of, self.classes.tolist()))
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes)
+
+    def codes(self, labels: np.ndarray) -> np.ndarray:
+        """Return each label's class, or -1. As with ids, 1, 1.0, "1" and "1.0" are one."""
+        codes = {_as_number(name): code for code, name in enumerate(self.names)}
+        codes |= {name: code for code, name in enumerate(self.names)}
+        texts = {label: text_of(label) for label in set(labels.tolist())}
+        found = {label: codes.get(t, codes.get(_as_number(t), -1)) for label, t in texts.items()}
+        return np.array([found[label] for label in labels.tolist()], dtype=int)
+
+    def encode(self, labels: Any, unlabelled: Any) -> Labels:
+        rows, known = labelled_rows(labels, unlabelled)
+        if not len(rows):
+            raise InputError("There is no label to score against.")
+        if ((codes := self.codes(known)) < 0).all():
+            raise InputError(
+                f"No held-out label ({a_few(dict.fromkeys(known))}) is among the classes "
+                f"({a_few(self.names)}). Write them alike."
+            )
+        return Labels(self, rows, codes).take(codes >= 0)
+
+    def including(self, labels: Any, unlabelled: Any) -> Self:
+        """Add the classes that only test labels have, which a model can only get wrong."""
+        self.encode(labels, unlabelled)
+        known = labelled_rows(labels, unlabelled)[1]
+        strange = dict.fromkeys(map(text_of, known[self.codes(known) < 0].tolist()))
+        return type(self)(np.array([*self.names, *strange]))
+
+    def matrix(self, values: np.ndarray) -> np.ndarray:
+        return values[:, None] == np.arange(self.n_outputs)
+
+    def folds(self, values: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
+        order = np.lexsort((np.random.default_rng(seed).random(len(values)), values))
+        return np.argsort(order) % n_folds  # each class is dealt out in turn
+
+    def has_peers(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(values)[values] > 1
+
+    def prior(self, values: np.ndarray) -> np.ndarray:
+        return np.log(np.bincount(values, minlength=self.n_outputs) + 1e-3, dtype=np.float32)
+
+    def link(self, scores: np.ndarray) -> np.ndarray:
+        # Sums along short rows are slow, so the classes come first.
+        return scipy.special.softmax(np.ascontiguousarray(scores.T), axis=0).T
+
+    def votes(self, scores: np.ndarray, floor: float) -> np.ndarray:
+        return np.log(self.link(scores) + np.float32(np.exp(floor)))
+
+    def loss(self, scores: Any, truth: Any) -> Any:
+        return -scores.log_softmax(1).view(-1).dot(truth.view(-1))
+
+    def blend_loss(self, scores: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
+        """Use the Brier score: cross-entropy would be ruled by a few wrong labels."""
+        probabilities = self.link(scores)
+        errors = probabilities - self.matrix(values)
+        slopes = probabilities * (errors - (errors * probabilities).sum(axis=1, keepdims=True))
+        return (errors**2).sum(), 2 * slopes
+
+    def calibrate(self, scores: np.ndarray, values: np.ndarray) -> float:
+        is_right = self.merits(scores, values)
+
+        def loss(factor: float) -> float:  # with a penalty, so that few labels leave it near 1
+            top = self.link(factor * scores).max(axis=1).clip(1e-4, 1 - 1e-4)
+            return 2 * np.log(factor) ** 2 - np.log(np.where(is_right, top, 1 - top)).sum()
+
+        return float(min(np.geomspace(0.2, 3, 41), key=loss))
+
+    def merits(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return scores.argmax(axis=1) == values
+
+    def log_likelihoods(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return scipy.special.log_softmax(scores.astype(float), axis=1)[self.matrix(values)]
+
+    def breakdown(self, scores: np.ndarray, values: np.ndarray, shown: Any) -> dict[str, Any]:
+        hits, codes = self.merits(scores, values), np.unique(values[shown])
+        return {"recall": {self.names[c]: float(hits[values == c].mean()) for c in codes}}
+
+    def answers(self, outputs: np.ndarray) -> dict[str, pl.Series]:
+        codes = outputs.argmax(axis=1)
+        confidence = outputs[np.arange(len(codes)), codes].astype(float)
+        return {"label": series_of(self.classes).gather(codes), "confidence": pl.Series(confidence)}
+
+    def weights(self, class_weight: Any, values: np.ndarray) -> np.ndarray:
+        """Return a weight for each class, from ``None``, ``"balanced"`` or a mapping."""
+        weights = np.ones(self.n_outputs)
+        if isinstance(class_weight, str) and class_weight == "balanced":
+            return len(values) / len(weights) / np.bincount(values, minlength=len(weights)).clip(1)
+        if not isinstance(class_weight, Mapping | None):
+            raise InputError(f"class_weight is None, 'balanced' or a dict, not {class_weight!r}.")
+        for label, weight in (class_weight or {}).items():
+            if (code := self.codes(np.array([label]))) < 0:
+                raise InputError(f"class_weight names {label!r}, not one of {a_few(self.names)}.")
+            check_number(f"The class_weight of {label!r}", weight, zero=False)
+            weights[code] = weight
+        return weights
+
+
+def _as_number(text: str) -> str:
+    return text_of(float(text)) if re.fullmatch(r"-?\d+\.\d+(e[-+]\d+)?", text) else text

@@ -1,0 +1,133 @@
+"""Decide which values are labels, and refuse those that are no classes."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nodewave.runtime.errors import InputError, a_few
+from nodewave.runtime.limits import MAX_CLASSES, check_limit
+from nodewave.runtime.notes import Notes, note
+from nodewave.tables.cells import (
+    NUMBER,
+    UNLABELLED,
+    are_floats,
+    as_text,
+    blanked,
+    is_absent,
+    text_of,
+    whole_numbers,
+)
+from nodewave.tables.table import Reading, Table
+
+DOUBTFUL = ("na", "none", "unknown", "unlabelled", "unlabeled", "-")
+MINUS_ONE = ("-1", "-1.0")
+
+
+def label_column(table: Table, name: str, reading: Reading) -> tuple[pl.Series, Notes]:
+    """Return a file's labels with one spelling for each class, and null where there is none."""
+    cells, place = whole_numbers(table.frame[name]), f"{table.origin}, column {name!r}"
+    if cells.dtype.is_nested():
+        raise InputError(f"{place} holds several labels a row. Give each row one class.")
+    text = as_text(cells)
+    seen = text.drop_nulls().unique(maintain_order=True).to_list()
+    spelling = {label: unicodedata.normalize("NFC", label).strip() for label in seen}
+    blank = _blank(set(spelling.values()), reading.unlabelled, DOUBTFUL, place)
+    spelling = {label: clean for label, clean in spelling.items() if clean not in blank}
+    classes, first_forms = set(spelling.values()), dict[str, str]()
+    were_floats = are_floats(pl.Series(list(classes), dtype=pl.String))
+    for label, clean in spelling.items():
+        if were_floats or (clean.endswith(".0") and clean[:-2] in classes):
+            clean = text_of(float(clean)) if were_floats else clean[:-2]
+        first = first_forms.setdefault(clean.casefold(), clean)
+        if first != clean and reading.label_case is None:
+            raise InputError(
+                f"{place}: the labels {a_few([first, clean])} differ only by case. Add "
+                "--label-case merge if they are one class, or --label-case keep if they are not."
+            )
+        spelling[label] = clean if reading.label_case == "keep" else first
+    labels = text.replace_strict(spelling, default=None, return_dtype=pl.String)
+    notes = note(
+        "respelled_labels", (labels != text).sum(), "labels respelled to match their class"
+    )
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        labels = whole_numbers(blanked(cells, labels.is_null()))
+    return labels, notes
+
+
+def label_array(labels: Any, n_rows: int | None = None, what: str = "") -> np.ndarray:
+    """Return labels as a flat array, of which there must be one for each of ``n_rows``."""
+    if isinstance(labels, Iterable) and not isinstance(labels, str):
+        labels = labels if hasattr(labels, "__array__") else list(labels)
+    # NumPy would turn a list of text and NaN into the text "nan".
+    values = np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    items = values.flat if values.dtype == object else ()
+    if values.ndim != 1 or any(isinstance(v, list | tuple | set | np.ndarray) for v in items):
+        raise InputError(
+            "The labels must be a flat sequence with one class each, not several labels a row "
+            f"or a one-hot matrix (their shape is {values.shape})."
+        )
+    if n_rows not in (None, len(values)):
+        raise InputError(f"There are {n_rows:,} {what} and {len(values):,} labels.")
+    return values
+
+
+def labelled_rows(labels: np.ndarray, unlabelled: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions of the values that are labels, and those values."""
+    items = labels.tolist()
+    text = {label: "" if is_absent(label) else text_of(label) for label in set(items)}
+    blank = _blank({"", *text.values()}, unlabelled, (), "The labels")
+    rows = np.flatnonzero([text.get(label, "") not in blank for label in items])  # NaN is no key
+    return rows, labels[rows]
+
+
+def check_classes(classes: Collection[str], n_labels: int, place: str) -> None:
+    """Refuse no class, one class, a continuous target, and several labels a row."""
+    if len(classes) < 2:
+        found = f"only the class {a_few(classes)}" if classes else "no label"
+        raise InputError(f"{place}: there is {found}. Give examples of at least two classes.")
+    if _is_continuous(classes, n_labels):
+        raise InputError(
+            f"{place}: {len(classes):,} different numbers such as {a_few(classes, 3)} look like a "
+            "continuous target, not classes. Cut them into ranges, or give the classes names."
+        )
+    check_limit(f"{place}, classes", len(classes), MAX_CLASSES, "Is it the right column?")
+    known = set(classes)
+    for label in classes:
+        parts = {part.strip(" '\"") for part in re.split(r"[;,|]", label.strip("[]"))}
+        if len(parts) > 1 and (parts <= known or label.startswith(("['", '["'))):
+            raise InputError(f"{place}: {label!r} holds several labels. Give each row one class.")
+
+
+def _is_continuous(classes: Collection[str], n_labels: int) -> bool:
+    if not all(NUMBER.fullmatch(label) and len(re.findall("[.,]", label)) < 2 for label in classes):
+        return False
+    values = np.array([float(label.replace(",", ".")) for label in classes])
+    mostly_distinct = 2 * len(classes) > n_labels
+    if (values % 1).any():
+        return mostly_distinct or len(classes) > 20
+    return mostly_distinct and len(classes) > 50 and np.ptp(values) > 3 * len(classes)
+
+
+def _blank(labels: set[str], unlabelled: Any, doubtful: Collection[str], place: str) -> set[str]:
+    """Return the labels that stand for no label, and ask about those that may."""
+    blank = {label for label in labels if label.casefold() in UNLABELLED}
+    if unlabelled is not None:
+        marks = unlabelled if isinstance(unlabelled, list | tuple) else [unlabelled]
+        blank |= {text_of(mark) + end for mark in marks for end in ("", ".0")}
+        if "" in marks:
+            return blank
+    for label in sorted(rest := labels - blank):
+        if label.casefold() in doubtful or (label in MINUS_ONE and len(rest) > 2):
+            literal = label if label in MINUS_ONE else repr(label)
+            raise InputError(
+                f"{place}: {label!r} could be a class or mean that there is no label. Add "
+                f"--unlabelled={label} (in Python, unlabelled={literal}), "
+                "or --unlabelled '' (unlabelled='') to keep it as a class."
+            )
+    return blank
