@@ -33,23 +33,15 @@ def label(*arguments):
 
 
 def parquet():
-    """PyG's time for 200 epochs is that of five, with its median epoch 195 more times."""
     heading("From Parquet to predictions", "Seconds", "Peak GB", "%")
     for n_nodes in 100_000, 1_000_000:
         edges, nodes, truth = write_planted(SCRATCH / str(n_nodes), n_nodes)
-        for method in "auto", "gcn", "dgcn":
-            seconds, peak, _ = process(*label(edges, "--nodes", nodes, "--method", method))
-            row(f"{n_nodes:,} nodes, {method}", f"{seconds:.1f}", f"{peak:.2f}", accuracy(truth))
-        seconds, peak, epoch = process("large_pyg.py", edges, nodes, OUT, 5)
-        row(f"{n_nodes:,} nodes, PyG", f"{seconds + 195 * float(epoch):.0f}", f"{peak:.2f}", "")
-
-
-def peer_accuracy():
-    heading("PyG's GCN-64 after 200 epochs", "%")
-    for n_nodes in 100_000, 1_000_000:
-        edges, nodes, truth = write_planted(SCRATCH / str(n_nodes), n_nodes)
-        process("large_pyg.py", edges, nodes, OUT, 200, f"--{DEVICE}")
-        row(f"{n_nodes:,} nodes", accuracy(truth))
+        runs = {m: label(edges, "--nodes", nodes, "--method", m) for m in ("auto", "gcn", "dgcn")}
+        runs["PyG on sampled neighbours"] = "large_pyg.py", edges, nodes, OUT, f"--{DEVICE}"
+        runs["logistic regression on SIGN features"] = "large_sign.py", edges, nodes, OUT
+        for name, command in runs.items():
+            seconds, peak, _ = process(*command)
+            row(f"{n_nodes:,} nodes, {name}", f"{seconds:.1f}", f"{peak:.2f}", accuracy(truth))
 
 
 def saved():
@@ -100,5 +92,5 @@ def arxiv():
 
 
 if __name__ == "__main__":
-    for part in PARTS or ("parquet", "saved", "batches", "arxiv", "peer_accuracy"):
+    for part in PARTS or ("parquet", "saved", "batches", "arxiv"):
         globals()[part]()

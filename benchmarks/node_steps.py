@@ -17,14 +17,17 @@ from nodewave.graph_ops.views import View
 
 def peer_time(graph, views, train, hidden):
     times, most = {}, torch.get_num_threads()
-    for set_up in pyg_nodes.set_ups(graph.features, "--compile" in sys.argv and hidden == 16):
+    compiled = "--compile" in sys.argv and hidden == 16
+    for set_up in pyg_nodes.set_ups(graph.features, len(views), compiled):
         *_, step = pyg_nodes.training_step(graph.features, views, train, hidden, *set_up)
         for n_threads in {1, most} if DEVICE == "cpu" else [most]:
             torch.set_num_threads(n_threads)
             times[*set_up, n_threads] = step_time(step, 0.5)
         torch.set_num_threads(most)
     best = min(times, key=times.get)
-    return times[best], "{} features, {} edges, compiled: {}, threads: {}".format(*best)
+    return times[best], "{} features, {} edges, trimmed: {}, compiled: {}, threads: {}".format(
+        *best
+    )
 
 
 def compare(name, model, train):
@@ -36,7 +39,7 @@ def compare(name, model, train):
         )
     ours, (theirs, set_up) = fit_step_time(model, *train), peer_time(graph, views, train, hidden)
     title = f"{type(model).__name__}-{hidden}, {name}"
-    row(title, f"{1e3 * ours:.2f}", f"{1e3 * theirs:.1f}", f"{theirs / ours:.1f}×", set_up)
+    row(title, f"{1e3 * ours:.2f}", f"{1e3 * theirs:.2f}", f"{theirs / ours:.1f}×", set_up)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 
 def planted(n_nodes, n_features=64, n_classes=20, degree=20, agreement=0.3, signal=0.2, seed=0):
@@ -43,3 +44,15 @@ def write_planted(folder, n_nodes, share=0.01, suffix="parquet", **shape):
         getattr(pl.DataFrame(ends, ["source", "target"]), f"write_{suffix}")(edges)
         np.save(truth, classes)
     return edges, nodes, np.load(truth)
+
+
+def read_planted(edges, nodes):
+    """Return, for the peers: ``D⁻¹(A + I)``, the features, the labelled nodes and their labels."""
+    labels = pl.read_parquet(nodes, columns=["label"]).to_series()
+    ends, n_nodes = pl.read_parquet(edges).cast(pl.Int32).to_numpy().T, len(labels)
+    mean = sparse.csr_array((np.ones(ends.shape[1], bool), tuple(ends)), (n_nodes, n_nodes))
+    mean = mean + mean.T + sparse.eye_array(n_nodes, dtype=bool)
+    degrees = np.diff(mean.indptr)
+    mean.data = (1 / degrees).astype("f").repeat(degrees)
+    features = pl.scan_parquet(nodes).drop("id", "label").collect().to_numpy(order="c")
+    return mean, features, np.flatnonzero(labels.is_not_null()), labels.drop_nulls().to_numpy()

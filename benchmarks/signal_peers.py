@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from pyg_nodes import SymmetricProduct, csr_tensor, edge_arguments
+from pyg_nodes import csr_tensor, edge_index
 from torch import nn
 from torch_geometric.nn import ChebConv
 
@@ -18,10 +18,23 @@ class PygFilter(nn.Module):
 
     def __init__(self, adjacency, n_in, n_out, n_terms):
         super().__init__()
-        self.conv, self.edges = ChebConv(n_in, n_out, n_terms), edge_arguments(adjacency, "index")
+        self.conv, self.edges = ChebConv(n_in, n_out, n_terms), edge_index(adjacency)
 
     def forward(self, x):
         return self.conv(x, *self.edges, lambda_max=2.0)
+
+
+class SymmetricProduct(torch.autograd.Function):
+    """Spares torch from transposing the matrix on every backward pass."""
+
+    @staticmethod
+    def forward(ctx, matrix, x):
+        ctx.matrix = matrix
+        return matrix @ x
+
+    @staticmethod
+    def backward(ctx, grad):
+        return None, ctx.matrix @ grad.contiguous()
 
 
 class CsrFilter(nn.Module):
