@@ -1,11 +1,14 @@
 """Every Python example and nodewave command of the manual runs, page by page."""
 
+import doctest
 import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
+import torch
 
 import nodewave as nw
 from nodewave.datasets.digits import digit_tables
@@ -48,3 +51,21 @@ def test_links_lead_to_a_page_and_a_heading(page):
 def test_the_api_page_has_every_public_name():
     names = [*nw.__all__, *nw.nn.__all__, *nw.datasets.__all__]
     assert [name for name in names if not re.search(rf"[`.]{name}\b", PAGES["api.md"])] == []
+
+
+PUBLIC = {
+    name: value
+    for home in (nw, nw.nn, nw.datasets)
+    for name in home.__all__
+    if callable(value := getattr(home, name))
+}
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_each_public_name_has_an_example_that_runs(request, write, name):
+    if name in nw.datasets.__all__:
+        request.getfixturevalue("data")
+    scope = {"nw": nw, "np": np, "torch": torch}
+    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, scope, name, None, 0)
+    failed, tried = doctest.DocTestRunner().run(example)
+    assert tried and not failed

@@ -156,3 +156,35 @@ def test_written_ids_are_read_back(write, name, ids):
 def test_spaces_inside_cells_are_no_separator(write):
     rows = "".join(f"<b>n {i}é,<b>n {i + 3}é\n" for i in range(30))
     assert nw.read_graph(write("e.csv", "source,target\n" + rows)).graph.n_edges == 30
+
+
+def test_numbers_in_a_workbook_keep_their_digits_and_text_stays_text(write):
+    weights = [3.2e-10, 0.1234567890123, 1e22, 7]
+    ends = {"source": ["007", "1.10", "1e-12", "a"], "target": [1, 2, 3, 12345678901234]}
+    pl.DataFrame(ends | {"weight": weights}, strict=False).write_excel("e.xlsx")
+    pairs = (tuple(sorted(map(str, pair))) for pair in zip(*ends.values()))
+    assert links(nw.read_graph("e.xlsx").graph) == dict(zip(pairs, weights))
+
+
+@pytest.mark.parametrize("text", ["2e-05", "2E-5", "+2e-05", "0.2e-4", ".2e-4", "2.e-5", "2D-05"])
+def test_every_way_to_write_an_exponent_is_read(write, text):
+    nodes = 'node [ id 1 name "2e-05" ] node [ id 2 name "b" ]'
+    gml = write("g.gml", f"graph [ {nodes} edge [ source 1 target 2 weight {text} ] ]")
+    mtx = write("g.mtx", f"%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 {text}\n")
+    for name in gml, mtx:
+        assert links(nw.read_graph(name).graph) == {("1", "2"): 2e-5}
+    assert nw.read_graph(gml, target="name").labels[0] == "2e-05"
+
+
+@pytest.mark.parametrize(
+    ("field", "text", "expected"),
+    [("real", "1.5-003", 1.5e-3), ("integer", "1.5", 1.5), ("real", "1,5", 0), ("real", "2kg", 0)],
+)
+def test_matrix_market_never_drops_the_end_of_a_number(write, field, text, expected):
+    head = f"%%MatrixMarket matrix coordinate {field} general\n% made in Köln, 3d\n"
+    name = write("g.mtx", f"{head}2 2 1\n1 2 {text}\n")
+    if expected:
+        assert nw.read_graph(name).graph.adjacency[0, 1] == expected
+    else:
+        with pytest.raises(nw.InputError, match="g.mtx, row 4"):
+            nw.read_graph(name)

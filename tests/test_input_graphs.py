@@ -13,7 +13,7 @@ from scipy import sparse
 from torch_geometric.data import Data
 
 import nodewave as nw
-from nodewave.tables import numbering
+from nodewave.tables import ids as numbering
 
 
 def links(graph):

@@ -108,3 +108,21 @@ def test_score_skips_the_unlabelled():
         nw.GCN(nw.Graph(EDGES), unlabelled=-1, random_state=0).fit(IDS, labels).score(IDS, labels)
         == 1
     )
+
+
+def test_whole_labels_that_pandas_wrote_as_floats_match_in_any_form(write):
+    pd.DataFrame({"id": IDS, "label": np.where(IDS < 12, IDS % 3, np.nan)}).to_csv("n.csv")
+    graph, nodes, labels = nw.read_graph(EDGES, "n.csv")
+    assert labels[:3].tolist() == ["0", "1", "2"]
+    for given in labels, [f"{label}.0" for label in labels]:
+        model = nw.GCN(graph, random_state=0).fit(nodes, given)
+        for truth in IDS % 3, IDS % 3 * 1.0, (IDS % 3).astype(str), (IDS % 3 * 1.0).astype(str):
+            assert model.score(IDS, truth) == 1
+    assert model.score(IDS, np.where(IDS < 15, IDS % 3, 7)) == 0.5
+    with pytest.raises(nw.InputError, match="No held-out label .'a'"):
+        model.score(IDS, LABELS)
+
+
+def test_what_reading_has_settled_about_labels_is_not_asked_again():
+    graph, *train = nw.read_graph(EDGES, labels=dict(enumerate([-1, 0, 1])), unlabelled="")
+    assert nw.GCN(graph, epochs=1).fit(*train).classes_.tolist() == [-1, 0, 1]

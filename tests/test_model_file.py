@@ -1,3 +1,4 @@
+import copy
 import json
 import subprocess
 import sys
@@ -11,6 +12,9 @@ from sklearn.base import clone
 from test_chebnet import SMALL, waves
 
 import nodewave as nw
+from nodewave.ensemble import blend, neighborhood, propagation
+from nodewave.features import items
+from nodewave.storage import state, upgrade
 
 
 @pytest.fixture
@@ -158,3 +162,30 @@ def test_saved_graphs_take_new_nodes_as_the_graphs_of_their_models_do(folder, na
     assert labels[:3].tolist() == ["art", "law", "sport"] and len(nodes) == 24
     assert (found.adjacency != expected.adjacency).nnz == 0
     assert (found.features != expected.features).sum() == 0
+
+
+@pytest.mark.parametrize("name", [name for name in SAVED if "Classifier" in name or "smo" in name])
+def test_new_defaults_change_no_saved_model(monkeypatch, name):
+    monkeypatch.setattr(blend, "FLOOR", -1.0)
+    monkeypatch.setattr(items, "WORD", "x")
+    for kind in propagation.Diffusion, neighborhood.Neighborhood, items.Text:
+        monkeypatch.setattr(kind.__init__, "__defaults__", (0.5,) * len(kind.__init__.__defaults__))
+    monkeypatch.setattr(propagation.Smoothing, "influence", lambda *_: (0, 0))
+    monkeypatch.setattr(propagation.Smoothing.__init__, "__defaults__", (1.0, 0.1))
+    stored = json.loads((FOLDER / name).with_name("answers.json").read_text())[Path(name).stem]
+    grown = nw.load(FOLDER / name).extend(*stored["new"])
+    np.testing.assert_allclose(grown.predict_proba()[-63:, :5], stored["after"], atol=1e-4)
+
+
+def test_a_changed_constant_in_the_file_does_change_the_answers():
+    model = nw.load(FOLDER / "format-1/smoothing.nw")
+    next(member for member in model.blend_.members if member.name == "echo").power = 1
+    assert abs(model.extend().predict_proba() - model.predict_proba()).max() > 1e-3
+
+
+def test_the_upgrade_is_pure_and_leaves_no_old_tag():
+    with safe_open(FOLDER / "format-1/knn.nw", "numpy") as file:
+        tree = json.loads(file.get_tensor("model.json").tobytes())
+    before = copy.deepcopy(tree)
+    assert upgrade.from_format_1(tree) == upgrade.from_format_1(tree) and tree == before
+    assert all(tag.islower() for tag in state.CLASSES) and list(tree) == ["NodeClassifier"]

@@ -343,3 +343,9 @@ def test_a_model_that_knows_nothing_accuses_no_rare_label(planted):
 def test_a_validation_class_that_is_not_trained_on_is_refused(planted):
     with pytest.raises(nw.InputError, match="'pink'"):
         nw.NodeClassifier(planted.graph).fit(*planted.train, (["n20", "n21"], ["red", "pink"]))
+
+
+def test_cora_keeps_its_accuracy(cora):
+    """Seeds give 82 to 84% on these nodes, and a plain GCN about 80%."""
+    model = nw.NodeClassifier(cora.graph, random_state=0).fit(*cora.train)
+    assert model.score(*cora.validation) > 0.815

@@ -10,19 +10,8 @@ from nodewave.runtime import forks as forks  # imported first, so that it sees e
 if TYPE_CHECKING:
     from nodewave import datasets as datasets
     from nodewave import nn as nn
-    from nodewave.estimators import DGCN as DGCN
-    from nodewave.estimators import GCN as GCN
-    from nodewave.estimators import ChebNet as ChebNet
-    from nodewave.estimators import NodeClassifier as NodeClassifier
-    from nodewave.estimators import load as load
-    from nodewave.readers.api import Graph as Graph
-    from nodewave.readers.api import coarsen as coarsen
-    from nodewave.readers.api import grid_graph as grid_graph
-    from nodewave.readers.api import knn_graph as knn_graph
-    from nodewave.readers.api import local_view as local_view
-    from nodewave.readers.api import ppmi as ppmi
-    from nodewave.readers.api import read_graph as read_graph
-    from nodewave.readers.api import scaled_laplacian as scaled_laplacian
+    from nodewave.estimators import *  # noqa: F403
+    from nodewave.readers.api import *  # noqa: F403
     from nodewave.report.page import write_report as write_report
     from nodewave.runtime.errors import InputError as InputError
 

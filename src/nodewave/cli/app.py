@@ -8,10 +8,9 @@ import typer
 
 from nodewave import __version__
 from nodewave.cli.demo import demo
-from nodewave.cli.files import inspect, pack
 from nodewave.cli.fitting import label, train
-from nodewave.cli.models import explain, predict
 from nodewave.cli.options import flattened
+from nodewave.cli.reading import explain, inspect, pack, predict
 from nodewave.runtime.errors import InputError
 
 app = typer.Typer(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from nodewave.cli.options import Json, Predictions, flag
 from nodewave.report.wording import Summary, summary_lines
 from nodewave.runtime import launch
+from nodewave.runtime.notes import Notes
 
 
 class Console(NamedTuple):
@@ -57,7 +58,7 @@ class Console(NamedTuple):
 
         if not launch.is_lead():
             return
-        table, notes = model.predict_table(rows, probabilities=wanted.probabilities), ()
+        table, notes = model.predict_table(rows, probabilities=wanted.probabilities), Notes()
         if wanted.out is not None:
             notes, summary["out"] = write_table(table, wanted.out), str(wanted.out)
         elif self.json:

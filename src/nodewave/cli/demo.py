@@ -13,7 +13,8 @@ from nodewave.runtime.errors import InputError
 
 COMMANDS = (
     "label /edges.csv --nodes /nodes.csv --target digit --out /labelled.csv --report /nodes.html",
-    "train /signals.csv --target digit --grid 8x8 --epochs 15 --save /digits.nw --report /signals.html",
+    "train /signals.csv --target digit --grid 8x8 --epochs 15 --save /digits.nw "
+    "--report /signals.html",
 )
 
 
@@ -47,7 +48,7 @@ def demo(
     nodes, signals = map(run, COMMANDS)
     answers = pl.read_csv(nodes["out"], glob=False).filter(status="predicted")
     answers = answers.join(tables[folder / "truth.csv"], on="id")
-    nodes["true_accuracy"] = accuracy = (answers["label"] == answers["digit"]).mean()
+    nodes["true_accuracy"] = accuracy = (answers["label"] == answers["digit"]).to_numpy().mean()
     if console.json:
         print(json.dumps({"nodes": nodes, "signals": signals}))
     else:

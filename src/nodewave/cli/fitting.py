@@ -6,15 +6,9 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 import nodewave
+from nodewave.cli import options
 from nodewave.cli.console import Console, check_paths
-from nodewave.cli.options import (
-    NodeFiles,
-    Predictions,
-    ReadingOptions,
-    SignalLayout,
-    Training,
-    file,
-)
+from nodewave.cli.options import NodeFiles, Predictions, ReadingOptions, SignalLayout, Training
 from nodewave.report.wording import Summary
 from nodewave.runtime import launch
 from nodewave.runtime.errors import InputError
@@ -56,8 +50,8 @@ def train(
     training: Training,
     console: Console,
     reading: ReadingOptions,
-    graph: file("Edges between the columns.") = None,
-    test: file("Signals to score on. By default, a fifth is held out.") = None,
+    graph: options.file("Edges between the columns.") = None,
+    test: options.file("Signals to score on. By default, a fifth is held out.") = None,
 ) -> Summary:
     """Train ChebNet on signals, and score it beside a linear model."""
     from nodewave.estimators.comparison import fit_and_test
@@ -65,12 +59,12 @@ def train(
     from nodewave.report.summary import describe_contest, describe_signals
 
     kept = _checkpoints(training, None, [signals, graph, layout.coordinates, test], ["", "-twin"])
-    data, links, other = read_with_graph(signals, graph, *layout, test, options := reading.given())
+    data, links, other = read_with_graph(signals, graph, *layout, test, given := reading.given())
     model = nodewave.ChebNet(links, **training.settings())
     _look_at(console, training.resume, kept)
     with console.working() as progress:
         evaluation = fit_and_test(model, data, other, progress, kept, training.resume)
-    model.options_ = {name: options[name] for name in ("id", "decimal") if name in options}
+    model.options_ = {name: given[name] for name in ("id", "decimal") if name in given}
     summary = describe_signals(data, model.graph_, (other.notes if other else ()) + model.notes_)
     summary |= describe_contest(evaluation, "test file" if test else "held-out part")
     return console.summary(_keep(model, training, summary, evaluation, kept))

@@ -24,9 +24,7 @@ def flag(name: str, text: str) -> Any:
 
 
 Model = Annotated[Path, Argument(help="A saved model.")]
-Edges = Annotated[
-    Path | None, Argument(help="An edge list, a matrix, a graph file or a saved graph.")
-]
+Edges = Annotated[Path | None, Argument(help="An edge list, a matrix, a graph file or an .nwg.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same result.")]
 Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, or auto for CUDA if there is one.")]
 Features = file("More features: a table, id,feature rows, JSON or .npz.")

@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nodewave.runtime.notes import Notes, note
+from nodewave.runtime.notes import note
 
 
-def merge_edges(
-    sources: np.ndarray, targets: np.ndarray, weights: Any, n_nodes: int, repeats: str = "max"
-) -> tuple[sparse.csr_array, Notes]:
+def merge_edges(sources: Any, targets: Any, weights: Any, n_nodes: int, how: str = "max") -> Any:
     """Make one undirected edge of all that join two nodes, with their largest or total weight."""
     keep = sources != targets
     notes = note("self_loops", keep.size - np.count_nonzero(keep), "self loops, dropped")
@@ -21,15 +19,14 @@ def merge_edges(
     values = np.ones(n_kept, dtype=bool) if is_plain else np.asarray(weights, float)[keep]
     ends = [end(sources, targets)[keep].astype(np.int32, copy=False) for end in (np.fmin, np.fmax)]
     # SciPy adds repeats up, which for booleans is their largest.
-    values = values.astype(float, copy=False) if repeats == "sum" else values
+    values = values.astype(float, copy=False) if how == "sum" else values
     upper = sparse.csr_array((values, ends), (n_nodes, n_nodes))
-    if repeats == "max" and not is_plain and upper.nnz < n_kept:
+    if how == "max" and not is_plain and upper.nnz < n_kept:
         order = np.argsort(keys := ends[0].astype(np.int64) << 32 | ends[1])
-        upper.data = np.maximum.reduceat(
-            values[order], np.diff(keys[order], prepend=-1).nonzero()[0]
-        )
-    how = "adding their weights" if repeats == "sum" else "keeping the largest weight"
-    notes += note("repeated_edges", n_kept - upper.nnz, f"repeated or reversed edges, merged {how}")
+        firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        upper.data = np.maximum.reduceat(values[order], firsts)
+    way = "adding their weights" if how == "sum" else "keeping the largest weight"
+    notes += note("repeated_edges", n_kept - upper.nnz, f"repeated or reversed edges, merged {way}")
     del ends, values
     adjacency = upper + upper.T
     # Ones are exact in single precision, which saves a large graph a third of its memory.

@@ -1,6 +1,5 @@
 """The record that every model is given."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
@@ -15,7 +14,7 @@ from nodewave.linalg.matrices import Matrix, freeze, with_entries
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.notes import Notes
 from nodewave.storage.state import stored
-from nodewave.tables.cells import as_text, text_of
+from nodewave.tables.cells import as_text, flat_array, text_of
 
 
 @stored("graph", "ids adjacency features notes options similarity")
@@ -85,12 +84,7 @@ class BaseGraph:
 
     def locate(self, nodes: Any) -> np.ndarray:
         """Return the positions of node ids, and refuse an id that the graph lacks."""
-        is_listed = isinstance(nodes, Iterable) and not isinstance(nodes, str)
-        if is_listed and not hasattr(nodes, "__array__"):  # NetworkX has tuples for ids
-            nodes = [str(node) if isinstance(node, tuple) else node for node in nodes]
-        values = np.atleast_1d(np.asarray(nodes, dtype=None if hasattr(nodes, "dtype") else object))
-        if values.ndim == 2 and values.shape[1] == 1:
-            values = values[:, 0]
+        values = np.atleast_1d(flat_array(nodes, tuples_as_text=True))
         if values.ndim != 1 or values.dtype == bool:
             raise InputError(
                 f"Nodes are given as a flat list of ids, not as {values.dtype} of shape "
@@ -99,7 +93,10 @@ class BaseGraph:
         if values.dtype.kind in "iu" and self.is_numbered:
             positions = np.where(values < self.n_nodes, values, -1).astype(np.int64)
         else:
-            positions = self._search(pl.Series(map(text_of, values.tolist()), dtype=pl.String))
+            ids, order = self._sorted
+            keys = pl.Series(map(text_of, values.tolist()), dtype=pl.String)
+            places = ids.search_sorted(keys).to_numpy().clip(max=len(ids) - 1)
+            positions = np.where(ids.gather(places) == keys, order[places].astype(int), -1)
         if (unknown := positions < 0).any():
             raise InputError(
                 f"The graph has no node {a_few(values[unknown])} (unknown ids: {unknown.sum():,}). "
@@ -107,19 +104,11 @@ class BaseGraph:
             )
         return positions
 
-    def _search(self, keys: pl.Series) -> np.ndarray:
-        seed, hashes, order = self._hashes
-        found = order[hashes.searchsorted(keys.hash(seed).to_numpy()).clip(max=len(order) - 1)]
-        return np.where(as_text(self.index.gather(found)) == keys, found, -1)
-
     @cached_property
-    def _hashes(self) -> tuple[int, np.ndarray, np.ndarray]:
-        """The ids' hashes in order, under a seed that tells them apart. A dict is far larger."""
-        for seed in range(4):
-            order = (hashes := as_text(self.index).hash(seed).to_numpy()).argsort()
-            if np.diff(hashes := hashes[order]).all():
-                break
-        return seed, hashes, order
+    def _sorted(self) -> tuple[pl.Series, np.ndarray]:
+        """The ids as text in order, and their positions. A dict would be far larger."""
+        order = (ids := as_text(self.index)).arg_sort()
+        return ids.gather(order), order.to_numpy()
 
     def __repr__(self) -> str:
         n_features = 0 if self.features is None else self.features.shape[1]

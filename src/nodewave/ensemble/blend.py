@@ -1,6 +1,8 @@
 """Weigh members by their answers for labels that they have not seen."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +21,6 @@ from nodewave.training.loop import Job, part_of
 
 FLOOR = -6.0  # no member can veto a class by a log-probability below this
 Weights = dict[str, float]
-Answers = dict[str, Matrix]  # each member's votes for every row
 
 
 @stored("blend", "members folds weights weights_apart floor evaluation")
@@ -43,38 +44,34 @@ class Blend(NamedTuple):
         """Add up the members' votes. One that is no number counts as an abstention."""
         total = np.zeros((len(is_apart), self.evaluation.labels.target.n_outputs), np.float32)
         for name, votes in answers:
-            choices = (self.weights_apart or self.weights).get(name, 0), self.weights[name]
-            weights = np.where(is_apart, *np.float32(choices))[:, None]  # type: ignore[arg-type,misc]
+            apart = (self.weights_apart or self.weights).get(name, 0)
+            weights = np.where(is_apart, apart, self.weights[name]).astype(np.float32)[:, None]
             for rows in row_blocks(total) if weights.any() else ():
                 part = weights[rows] * votes[rows]
                 np.add(total[rows], part, out=total[rows], where=np.isfinite(part))
         return total
 
 
-def fit_blend(
-    members: list[Member], problem: Problem, validation: Any, is_answered: np.ndarray, job: Job
-) -> tuple[Blend, Answers, Notes]:
-    """Fit the members that apply, leave out any that fail, and weigh the rest.
+def fit_blend(members: list[Member], problem: Problem, more: Any, answered: Any, job: Job) -> Any:
+    """Return the `Blend` of the members that apply and do not fail, their votes, and notes.
 
-    A label is held out only if its row ``is_answered``: it would get an answer without the label.
+    It is judged on the folds and on any ``more`` labels, as far as their rows would be ``answered``
+    without them.
     """
-    (_, labels, folds, _), target = problem, problem.labels.target
-    keep = (folds.numbers >= 0) & is_answered[labels.positions]
-    own, more = labels.take(keep), validation or labels.take(slice(0))
-    more = more.take(is_answered[more.positions])
+    labels, folds, target = problem.labels, problem.folds, problem.labels.target
+    own = labels.take(keep := (folds.numbers >= 0) & answered[labels.positions])
+    more = more.take(answered[more.positions]) if more else labels.take([])
     members = [member for member in members if member.applies(problem)]
     stages = np.cumsum([0, *(member.cost for member in members)]) / sum(m.cost for m in members)
-    fitted, answers, votes, notes, scores = [], Answers(), [], Notes(), None
+    fitted, answers, votes, notes, scores = [], {}, [], Notes(), None
     for member, start, stop in zip(members, stages, stages[1:]):
         stage = job._replace(progress=part_of(job.progress, start, stop))
         scores = scores if member.refines else None
         try:
             member, scores = member.fit_predict(problem._replace(previous=scores), stage)
             answer: Matrix = _votes(scores, problem, FLOOR)
-            unseen = folds.by_copy(scores[own.positions])[
-                range(len(own.values)), folds.numbers[keep]
-            ]
-            if not np.isfinite(unseen).all() or np.isnan(later := answer[more.positions]).any():
+            unseen = folds.by_copy(scores[own.positions])[range(keep.sum()), folds.numbers[keep]]
+            if not (np.isfinite(unseen).all() and np.isfinite(answer[more.positions]).all()):
                 raise FloatingPointError("its answers are not numbers")
         except (ArithmeticError, ValueError, RuntimeError) as error:
             # Bad input and lost ranks are no fault of the member's.
@@ -86,20 +83,14 @@ def fit_blend(
             job.progress(stop)  # if it was the caller who raised the error, it comes again
             continue
         fitted.append(member)
-        votes.append(np.concatenate([target.votes(unseen, FLOOR), later]))
+        votes.append(np.concatenate([target.votes(unseen, FLOOR), answer[more.positions]]))
         if isinstance(scores, np.ndarray):  # which the next member may overwrite
             answer = held(answer, np.empty(answer.shape, scores.dtype))
         answers[member.name] = answer
-    usable = np.append(target.has_peers(labels.values)[keep], np.ones(len(more.values), bool))
-    found = _weigh(
-        fitted,
-        np.stack(votes, axis=2),
-        Evaluation.of(own.followed_by(more), usable),
-        problem,
-        job.seed,
-    )
-    weights, apart, evaluation = ranks.shared(found)
-    return Blend(fitted, folds, weights, apart, FLOOR, evaluation), answers, notes
+    usable = np.append(target.has_peers(labels.values)[keep], np.ones_like(more.values, bool))
+    given = fitted, np.stack(votes, 2), Evaluation.of(own.followed_by(more), usable)
+    weights, apart, held_out = ranks.shared(_weigh(*given, problem, job.seed))
+    return Blend(fitted, folds, weights, apart, FLOOR, held_out), answers, notes
 
 
 def _votes(scores: Matrix, problem: Problem, floor: float) -> LazyRows:
@@ -114,27 +105,21 @@ def _votes(scores: Matrix, problem: Problem, floor: float) -> LazyRows:
     return LazyRows(scores.shape[0], make)
 
 
-def _weigh(
-    members: list[Member], votes: np.ndarray, held_out: Evaluation, problem: Problem, seed: int
-) -> tuple[Weights, Weights | None, Evaluation]:
-    """Blend all members, those that see only the features or the graph, and those that need no path."""
-    fits: dict[tuple[int, ...], tuple[Weights, np.ndarray]] = {}
+def _weigh(members: list[Member], votes: Any, held_out: Any, problem: Problem, seed: int) -> Any:
+    """Return the weights with and without a path to a label, and the scores of the baselines."""
 
-    def blend(is_chosen: Any) -> tuple[Weights, np.ndarray]:
-        chosen = tuple(index for index, member in enumerate(members) if is_chosen(member))
-        if chosen not in fits:
-            start = np.array([members[index].start for index in chosen])
-            weights, scores = cross_fit(votes[..., chosen], held_out, start, seed)
-            fits[chosen] = dict(zip((members[i].name for i in chosen), weights.tolist())), scores
-        return fits[chosen]
+    @cache
+    def blend(*chosen: bool) -> tuple[Weights, np.ndarray]:
+        names, start = zip(*((m.name, m.start) for m in compress(members, chosen)))
+        weights, scores = cross_fit(votes[..., list(chosen)], held_out, np.array(start), seed)
+        return dict(zip(names, weights.tolist())), scores
 
-    weights, held_out.scores["both"] = blend(lambda member: True)
-    if any(member.sees == "features" for member in members):
-        held_out.scores["features"] = blend(lambda m: m.sees in ("features", "nothing"))[1]
-        held_out.scores["graph"] = blend(lambda m: m.sees in ("graph", "nothing"))[1]
-    anywhere = [member for member in members if not member.needs_path(problem)]
-    differs = len(anywhere) < len(members) and any(member.start for member in anywhere)
-    return weights, blend(lambda m: not m.needs_path(problem))[0] if differs else None, held_out
+    weights, held_out.scores["both"] = blend(*[True] * len(members))
+    for sees in ("features", "graph") if any(m.sees == "features" for m in members) else ():
+        held_out.scores[sees] = blend(*(m.sees in (sees, "nothing") for m in members))[1]
+    anywhere = [not member.needs_path(problem) for member in members]
+    differs = not all(anywhere) and any(member.start for member in compress(members, anywhere))
+    return weights, blend(*anywhere)[0] if differs else None, held_out
 
 
 def cross_fit(votes: np.ndarray, held_out: Evaluation, start: np.ndarray, seed: int) -> Any:

@@ -46,7 +46,7 @@ class Problem(NamedTuple):
 
 
 class Member(ABC):
-    """One model of a blend. A new one is a `stored` dataclass, listed in the estimator's members."""
+    """One model of a blend. A new one is a `stored` dataclass, listed in ``MEMBERS``."""
 
     name: str  # its key in weights_
     title: str  # for the report

@@ -89,9 +89,7 @@ class NetworkMember(Member):
         (inputs, labels, folds, _), network = problem, self.network
         x, nodes = self.features(inputs), np.append(labels.positions, row)
         given = network_inputs(network, x, [inputs.view], nodes, 0 if inputs.is_large else None)
-        weights = {
-            name: part.detach().requires_grad_() for name, part in network.named_parameters()
-        }
+        weights = {n: part.detach().requires_grad_() for n, part in network.named_parameters()}
 
         def scores(weights: dict[str, torch.Tensor]) -> torch.Tensor:
             outputs = functional_call(network, weights, (given.features, given.views))

@@ -11,8 +11,8 @@ from nodewave.features.scaling import Scaler, fit_scaler
 from nodewave.graph_ops import embedding
 from nodewave.graph_ops.views import View
 from nodewave.linalg.matrices import Matrix, compact, dense, entries, join
-from nodewave.linalg.products import multiplier
 from nodewave.linalg.rows import LazyRows
+from nodewave.linalg.sparse_kernel import multiplier
 from nodewave.storage.state import stored
 from nodewave.training import ranks
 
@@ -29,7 +29,7 @@ class Preparation(NamedTuple):
 
     n_nodes: int
     scaler: Scaler | None
-    positional: np.ndarray | None
+    positional: Any
     share: float  # the factor on the features and the positional embedding
     directions: np.ndarray | None = None
     usual_weight: float = 1.0  # of an edge; the self loops weigh as much
@@ -109,9 +109,7 @@ class NodeInputs:
         return work < (LARGE_STEP / 10 if is_deep and n_outputs > MANY_CLASSES else LARGE_STEP)
 
 
-def prepare(
-    graph: BaseGraph, scaling: Any, unused: Any, seed: int, for_members: bool
-) -> NodeInputs:
+def prepare(graph: BaseGraph, scaling: Any, unused: Any, seed: int, blended: bool) -> NodeInputs:
     scaler, needs_positions = None, True
     if graph.features is not None and (width := graph.features.shape[1] - len(unused)):
         scaler = fit_scaler(graph.features, scaling, unused)
@@ -120,10 +118,10 @@ def prepare(
     positional = embedding.positional_embedding(graph, seed) if needs_positions else None
     share = 0.5**0.5 if needs_positions and scaler else 1.0
     inputs = NodeInputs(graph, found := Preparation(graph.n_nodes, scaler, positional, share))
-    if for_members and graph.n_edges:
+    if blended and graph.n_edges:
         usual = np.median(graph.adjacency.data[:: graph.n_edges // 100_000 + 1])
         found = found._replace(usual_weight=float(usual))
-    if for_members and inputs.features.shape[1] > RANK:
+    if blended and inputs.features.shape[1] > RANK:
         found = found._replace(directions=embedding.principal_directions(inputs.features, RANK))
     inputs.preparation = ranks.shared(found)
     return inputs

@@ -82,10 +82,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
         settings = {part.name: getattr(self, part.name) for part in fields(own)[1:]}
         # Code is never saved. Fitting again then asks for a schedule.
         settings |= {name: "a function" for name, value in settings.items() if callable(value)}
-        settings |= {
-            "device": "auto",
-            "random_state": None if self.random_state is None else self.seed_,
-        }
+        seed = None if self.random_state is None else self.seed_
+        settings |= {"device": "auto", "random_state": seed}
         fitted = {key: getattr(self, f"{key}_") for key in self.STATE}
         return {"settings": settings, "given_graph": self.graph is not None, **fitted}
 
@@ -93,7 +91,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def from_state(cls, state: dict[str, Any]) -> Self:
         graph = state["graph"] = Graph.of(state["graph"])
         model = cls(graph if state["given_graph"] else None, **state["settings"])
-        vars(model).update({f"{key}_": state[key] for key in cls.STATE})
+        for key in cls.STATE:
+            setattr(model, f"{key}_", state[key])
         return model
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -131,11 +130,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
                 checkpoint.finish()
 
     def _evaluate(self, X: Any, y: Any) -> Evaluation:
-        outputs, unlabelled = (
-            self.predict_proba(X),
-            "" if self.unlabelled is None else self.unlabelled,
-        )
-        y = label_array(y, len(outputs), "predictions")
+        unlabelled = "" if self.unlabelled is None else self.unlabelled
+        y = label_array(y, len(outputs := self.predict_proba(X)), "predictions")
         labels = self.target_.including(y, unlabelled).encode(y, unlabelled)
         padding = (0, 0), (0, labels.target.n_outputs - outputs.shape[1])
         scores = np.log(np.pad(outputs[labels.positions], padding).clip(1e-300))
@@ -169,11 +165,8 @@ def load(path: PathLike, device: str = "auto") -> Any:
     >>> nw.load("sides.nw").predict([0]).tolist()
     ['top']
     """
-    is_large, place = (
-        Path(path).is_file() and Path(path).stat().st_size > MAPPED_FROM,
-        find_device(device),
-    )
-    model = read_archive(path, "model", mapped=is_large)
+    is_large = Path(path).is_file() and Path(path).stat().st_size > MAPPED_FROM
+    model, place = read_archive(path, "model", mapped=is_large), find_device(device)
     for network in model._networks():
         network.to(place)
     return model

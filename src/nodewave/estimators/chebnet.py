@@ -124,11 +124,8 @@ class ChebNet(Estimator):
         with self._job(data, progress, checkpoint, resume) as job:
             if share and held_out is None:
                 check_number("validation_fraction", share, below=1)
-                is_held = hold_out(labels.values, groups, share, job.seed)
-                labels, held_out = (
-                    labels.take(~is_held),
-                    Examples(given.values, labels.take(is_held)),
-                )
+                held = hold_out(labels.values, groups, share, job.seed)
+                held_out, labels = Examples(given.values, labels.take(held)), labels.take(~held)
             self._prepare(given.take(labels.positions), labels.values, graph)
             self._learn(Examples(given.values, labels), held_out, job)
         return self
@@ -152,6 +149,15 @@ class ChebNet(Estimator):
         outputs = self.predict_proba(given := self._aligned(signals))
         ids = pl.int_range(len(outputs), eager=True) if given.ids is None else given.ids
         return self._table(outputs, probabilities, id=ids, **self.target_.answers(outputs))
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.shape_[0]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
+        return tags
 
     def _aligned(self, signals: Any) -> Signals:
         given = as_signals(signals, self.columns_)
@@ -187,9 +193,8 @@ class ChebNet(Estimator):
         parts = network.to(job.device).named_parameters()
         decays = [(part, 0 if "blocks" in name else self.weight_decay) for name, part in parts]
         weights = self.target_.weights(self.class_weight, examples.labels.values)
-        task = SignalTask(
-            network, self.scaler_, examples, held_out, size, weights, self.label_smoothing
-        )
+        settings = size, weights, self.label_smoothing
+        task = SignalTask(network, self.scaler_, examples, held_out, *settings)
         optimizer = Optimizer(self.optimizer, decays, self.momentum)
         self.history_, self.best_epoch_ = train(task, optimizer, plan, job)
         self.network_ = network
@@ -214,7 +219,7 @@ class ChebNet(Estimator):
         n_weights = sum(n_in * n_out for n_in, n_out in pairwise([n_flat, *sizes]))
         advice = "Use a smaller batch_size, more pooling, or narrower layers."
         check_memory("Training", 16.0 * (n_weights + n_values * batch_size), advice)
-        settings = self.pooling, self.batch_norm, self.dropout, self.filter_dropout
+        settings: Any = self.pooling, self.batch_norm, self.dropout, self.filter_dropout
         return SignalArchitecture(*self.shape_, stages, sizes, *settings)
 
     def _stages(self) -> list[Stage]:

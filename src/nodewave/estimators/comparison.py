@@ -36,9 +36,8 @@ def fit_and_test(
     if test is None:
         groups = None if data.groups is None else data.groups[rows]
         is_held = hold_out(codes, groups, 0.2, as_seed(model.random_state))
-        test = data._replace(
-            signals=data.signals.take(rows[is_held]), labels=data.labels[rows[is_held]]
-        )
+        rest = rows[is_held]
+        test = data._replace(signals=data.signals.take(rest), labels=data.labels[rest])
         rows, codes, start = rows[~is_held], codes[~is_held], 0.45
         kept, early = (data.signals.take(rows), data.labels[rows]), part_of(progress, 0, start)
         scored = clone(model).fit(*kept, progress=early, checkpoint=paths[1], resume=resume)
@@ -49,10 +48,8 @@ def fit_and_test(
     late = part_of(progress, start, 1)
     model.fit(data.signals, data.labels, progress=late, checkpoint=paths[0], resume=resume)
     found = scored._evaluate(test.signals, test.labels)
-    seen, unseen = data.signals.take(rows), test.signals.take(found.labels.positions)
-    answers = _linear_answers(
-        scored, scored._aligned(seen).values, codes, scored._aligned(unseen).values
-    )
+    parts = data.signals.take(rows), test.signals.take(found.labels.positions)
+    answers = _linear_answers(scored, codes, *(scored._aligned(part).values for part in parts))
     found.scores["features"] = found.labels.target.matrix(answers)
     return found
 
@@ -67,7 +64,7 @@ def _check_apart(train: SignalFile, test: SignalFile) -> None:
             )
 
 
-def _linear_answers(model: ChebNet, seen: Any, codes: np.ndarray, unseen: Any) -> np.ndarray:
+def _linear_answers(model: ChebNet, codes: np.ndarray, seen: Any, unseen: Any) -> np.ndarray:
     rows = np.arange(len(codes))
     if not sparse.issparse(seen) and (step := np.prod(seen.shape) // MOST_LINEAR + 1) > 1:
         rows = np.union1d(rows[::step], np.unique(codes, return_index=True)[1])

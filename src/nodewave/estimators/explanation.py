@@ -7,7 +7,6 @@ import polars as pl
 from scipy.sparse.csgraph import dijkstra
 
 from nodewave.ensemble.member import Folds, Member, Problem
-from nodewave.ensemble.node_inputs import NodeInputs
 from nodewave.linalg.matrices import dense
 from nodewave.targets.target import Labels
 
@@ -47,21 +46,17 @@ class Explanation(NamedTuple):
         return "\n".join(lines)
 
 
-def explain(
-    influences: Influences, inputs: NodeInputs, labels: Labels, node: int, odds: Any, most: int
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+def explain(parts: Influences, inputs: Any, labels: Labels, node: int, odds: Any, most: int) -> Any:
     """Name the labels and the features that pull most towards the node's most probable class."""
     # The class is set against its rivals, each weighted by its probability.
     rivals = np.where(is_top := np.arange(len(odds)) == odds.argmax(), 0, odds + 1e-12)
     contrast, graph = (is_top - rivals / rivals.sum()).astype(np.float32), inputs.graph
     pulls, effects = np.zeros(len(labels.values)), np.zeros(inputs.features.shape[1])
-    for weight, member, folds in influences:
+    for weight, member, folds in parts:
         own_pulls, own_effects = member.influence(Problem(inputs, labels, folds), node, contrast)
         pulls += weight * own_pulls / (np.abs(own_pulls).sum() or 1)
         effects += weight * own_effects
-    rows, columns = (
-        np.argsort(-w, kind="stable")[: min(most, (w > 0).sum())] for w in (pulls, effects)
-    )
+    rows, columns = (np.argsort(-w, stable=True)[: (w > 0).sum()][:most] for w in (pulls, effects))
     top = labels.take(rows)
     steps = dijkstra(graph.adjacency, indices=node, unweighted=True)[top.positions]
     labelled = {

@@ -88,17 +88,12 @@ class NodeClassifier(NodeEstimator):
 
     def _learn(self, job: Job) -> np.ndarray:
         graph, labels = self.graph_, self.labels_
-        inputs = prepare(graph, "auto", self.unused_columns_, job.seed, for_members=True)
-        self.preparation_, problem = (
-            inputs.preparation,
-            Problem(inputs, labels, self._folds(inputs)),
-        )
-        others_in_reach = graph.labels_in_reach(labels.positions)
-        others_in_reach[labels.positions] -= 1
-        is_answered = graph.described | (others_in_reach > 0)
-        self.blend_, answers, notes = fit_blend(
-            MEMBERS, problem, self.validation_, is_answered, job
-        )
+        inputs = prepare(graph, "auto", self.unused_columns_, job.seed, blended=True)
+        self.preparation_, others = inputs.preparation, graph.labels_in_reach(labels.positions)
+        others[labels.positions] -= 1
+        answered = graph.described | (others > 0)
+        problem = Problem(inputs, labels, self._folds(inputs))
+        self.blend_, answers, notes = fit_blend(MEMBERS, problem, self.validation_, answered, job)
         self.notes_ += notes
         return self.blend_.scores(answers.items(), self._is_apart())
 

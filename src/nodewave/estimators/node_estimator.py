@@ -47,23 +47,15 @@ class NodeEstimator(Estimator, ABC):
         ``resume`` goes on from there.
         """
         graph = as_graph(self.graph)
-        # What reading has settled is not asked again.
-        settled = (graph.options or {}).get("unlabelled")
-        unlabelled, positions = (
-            settled if self.unlabelled is None else self.unlabelled,
-            graph.locate(X),
-        )
+        positions, unlabelled = graph.locate(X), self.unlabelled
+        if unlabelled is None:  # what reading has settled is not asked again
+            unlabelled = (graph.options or {}).get("unlabelled")
         given, self.graph_ = self._begin(y, len(positions), "nodes", unlabelled), graph
         self.labels_ = labels = self._once_each(given, positions)
         self.validation_ = None if validation is None else self._validation(validation, unlabelled)
         known = labels.positions, self.classes_[labels.values]
         self.unused_columns_, self.notes_ = copied_columns(graph.encoded, *known)
-        data = [
-            graph.adjacency,
-            *labels[1:],
-            *(self.validation_ or ())[1:],
-            *(graph.encoded or ())[:1],
-        ]
+        data = [graph.adjacency, *self._given()[1:], labels.values, *(graph.encoded or ())[:1]]
         with self._job(data, progress, checkpoint, resume) as job:
             scores = self._learn(job)
         return self._settle(scores)
@@ -152,7 +144,7 @@ class NodeEstimator(Estimator, ABC):
             return checked_outputs(held(outputs, out))
 
     def _settle(self, scores: Matrix) -> Self:
-        """Keep the answers, with the prior for nodes that have no features and no path to a label."""
+        """Keep the answers, with the prior where there are no features and no path to a label."""
         outputs, self.no_evidence_ = self._link(scores), ~self.graph_.described
         if self.no_evidence_.any():
             self.no_evidence_ &= self.graph_.labels_in_reach(self.labels_.positions) == 0

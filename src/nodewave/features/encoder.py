@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import polars as pl
@@ -33,7 +34,7 @@ class Encoder(ABC):
     def feature_names(self) -> list[str]:
         return [self.name]
 
-    @property
+    @cached_property
     def width(self) -> int:
         return len(self.feature_names())
 

@@ -60,9 +60,9 @@ class Features(NamedTuple):
 
 def build_features(parts: list[Nodes], n_nodes: int, reading: Reading) -> tuple[Any, Notes]:
     """Fit an encoder to every usable column, and return the `Features`, if there are any."""
-    parts = [_with_numbers(part, reading) for part in parts]
+    parts = parts if reading.kinds else list(map(_with_numbers, parts))
     chosen = _chosen_kinds([part.table for part in parts if part.table], reading)
-    fitted = [encoder for part in parts for encoder in _fit_encoders(part, chosen, reading)]
+    fitted = [encoder for part in parts for encoder in _fit_encoders(part, chosen)]
     encoders, dropped = [e for e in fitted if e.width], [e.name for e in fitted if not e.width]
     if clash := [name for name, n in Counter(e.name for e in encoders).items() if n > 1]:
         raise InputError(f"Two files have the feature {a_few(clash)}. Rename or drop it in one.")
@@ -74,24 +74,22 @@ def build_features(parts: list[Nodes], n_nodes: int, reading: Reading) -> tuple[
         same = [encoder for encoder in encoders if encoder.kind == kind]
         text = f"features from {kind} columns ({a_few(e.name for e in same)})".removesuffix(" ('')")
         notes += note(f"{kind}_features", sum(encoder.width for encoder in same), text)
-    features, found = _encode(tuple(encoders), None, parts, n_nodes, reading)
+    features, found = _encode(tuple(encoders), None, parts, n_nodes)
     return features, notes + found
 
 
-def grow_features(
-    known: Features, parts: list[Nodes], n_new: int, reading: Reading, unused: Any = ()
-) -> tuple[Features, Notes]:
+def grow_features(known: Features, parts: list[Nodes], n_new: int, unused: Any = ()) -> Any:
     """Add rows for new nodes. Only columns that became ``unused`` features may be missing."""
     if not n_new:
         return known, ()
     if any(part.has_features for part in parts):
         coded = [e for e in known.encoders if not isinstance(e, Number) or e.decimal == ","]
         spared = {names.plain(encoder.name) for encoder in coded}
-        parts = [_with_numbers(_in_form_of(known, part), reading, spared) for part in parts]
+        parts = [_with_numbers(_in_form_of(known, part), spared) for part in parts]
         optional = {known.encoders[source].name for source in known.sources()[list(unused)]} - {""}
         gaps = Table("", pl.DataFrame(schema=dict.fromkeys(optional, pl.String)))
         parts.append(Nodes("", parts[0].ids[:0], gaps, rows=np.empty(0, dtype=int)))
-        more, notes = _encode(known.encoders, known.fills, parts, n_new, reading)
+        more, notes = _encode(known.encoders, known.fills, parts, n_new)
     else:
         blank = _spread_rows(known.matrix[:0], np.empty(0, dtype=int), n_new, known.fills)
         more = known._replace(matrix=blank, described=np.zeros(n_new, dtype=bool))
@@ -102,7 +100,7 @@ def grow_features(
 
 def _chosen_kinds(tables: list[Table], reading: Reading) -> dict[str, str]:
     """Return the kinds that the options set, by column; an ignored column has the kind ""."""
-    chosen, kinds = {}, [kind.kind for kind in KINDS]
+    chosen, kinds = dict[str, str](), [kind.kind for kind in KINDS]
     for name, kind in [*reading.kinds.items(), *((name, "") for name in reading.ignore)]:
         if kind not in ("", *kinds) and "%" not in kind:
             raise InputError(f"--kind takes {', '.join(kinds)} or a date format, not {kind!r}.")
@@ -114,11 +112,11 @@ def _chosen_kinds(tables: list[Table], reading: Reading) -> dict[str, str]:
     return chosen
 
 
-def _fit_encoders(part: Nodes, chosen: dict[str, str], reading: Reading) -> Iterator[Encoder]:
+def _fit_encoders(part: Nodes, chosen: dict[str, str]) -> Iterator[Encoder]:
     if part.matrix is not None:
         yield WholeMatrix("", part.matrix.shape[1])
     for cells in part.table.frame if part.table else ():
-        column, name = Column(cells, part.table, reading.decimal), chosen.get(cells.name)  # type: ignore[arg-type]
+        column, name = Column(cells, part.table), chosen.get(cells.name)  # type: ignore[arg-type]
         if name is None and _is_useless(cells, part.ids):
             yield Category(cells.name, ())
         elif name is None:
@@ -142,9 +140,9 @@ def _is_useless(cells: pl.Series, ids: pl.Series) -> bool:
     return starts_alike and cells[-1] != cells[0] and as_text(cells).equals(as_text(ids))
 
 
-def _with_numbers(part: Nodes, reading: Reading, spared: Collection[str] = ()) -> Nodes:
+def _with_numbers(part: Nodes, spared: Collection[str] = ()) -> Nodes:
     """Convert all text columns of plain numbers in one call, which wide tables need."""
-    if part.table is None or reading.decimal == "," or reading.kinds:
+    if part.table is None or part.table.decimal == ",":
         return part
     columns = part.table.frame.to_dict()
     for values in part.table.frame.select(pl.col(pl.String).cast(pl.Float64, strict=False)):
@@ -166,13 +164,11 @@ def _in_form_of(known: Features, part: Nodes) -> Nodes:
     return part
 
 
-def _encode(
-    encoders: tuple[Encoder, ...], fills: Any, parts: list[Nodes], n_nodes: int, reading: Reading
-) -> tuple[Features, Notes]:
+def _encode(encoders: Any, fills: Any, parts: list[Nodes], n_nodes: int) -> tuple[Features, Notes]:
     """Encode every column, and fill its gaps with the given ``fills`` or its own median."""
     described, blocks, medians_used = np.zeros(n_nodes, dtype=bool), [], np.empty(0)
     notes, n_missing = Notes(), 0
-    for block, part, encoder, column in _blocks(encoders, parts, reading):
+    for block, part, encoder, column in _blocks(encoders, parts):
         if fills is not None and isinstance(encoder, Category):
             rows = encoder.entries(column.cells)["row"].unique()
             text = f"cells of {encoder.name!r} with nothing that training has seen"
@@ -195,14 +191,13 @@ def _encode(
     return Features(join(blocks, 1), described, encoders, medians_used), notes
 
 
-def _blocks(encoders: Sequence[Encoder], parts: list[Nodes], reading: Reading) -> Iterator[Any]:
+def _blocks(encoders: Sequence[Encoder], parts: list[Nodes]) -> Iterator[Any]:
     """Yield each block with its source, encoder and column; a run of numbers is one block."""
     homes = {name: part for part in parts[::-1] if part.table for name in part.table.frame.columns}
-    found = [(*_find(encoder, homes, parts, reading), encoder) for encoder in encoders]
+    found = [(*_find(encoder, homes, parts), encoder) for encoder in encoders]
     for _, group in groupby(found, lambda f: id(f[0] if isinstance(f[2], Number) else f[2])):
-        blocks = []
-        for part, column, encoder in group:
-            blocks.append(_checked(encoder.encode(column), encoder, part))
+        part, column, encoder = (run := list(group))[0]
+        blocks = [_checked(encoder.encode(column), encoder, part) for _, column, encoder in run]
         block = _side_by_side(blocks) if isinstance(encoder, Number) else blocks[0]
         yield block, part, encoder, column
 
@@ -215,18 +210,16 @@ def _side_by_side(columns: list[np.ndarray]) -> np.ndarray:
     return out
 
 
-def _find(
-    encoder: Encoder, homes: dict[str, Nodes], parts: list[Nodes], reading: Reading
-) -> tuple[Nodes, Any]:
+def _find(encoder: Encoder, homes: dict[str, Nodes], parts: list[Nodes]) -> tuple[Nodes, Any]:
     """Return the source that has an encoder's column or matrix, and that."""
     is_matrix, name = isinstance(encoder, WholeMatrix), encoder.name
     for part in [homes[name]] if name in homes and not is_matrix else parts:
         if is_matrix and part.matrix is not None:
             return part, part.matrix
-        if part.table and not is_matrix and (name in homes or not name.isdigit()):
-            found = name if name in homes else part.table.lookup(name)
-            if found is not None:
-                return part, Column(part.table.frame[found], part.table, reading.decimal)
+        if part.table and name in homes and not is_matrix:
+            return part, Column(part.table.frame[name], part.table)
+        if part.table and name and not name.isdigit() and (found := part.table.lookup(name)):
+            return part, Column(part.table.frame[found], part.table)
     wanted = f"a matrix of {encoder.width} features" if is_matrix else f"the column {name!r}"
     raise InputError(f"The new nodes lack {wanted}, which the model was trained on.")
 

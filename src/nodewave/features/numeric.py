@@ -27,8 +27,10 @@ class Number(Encoder):
         filled = column.filled
         if filled.str.contains(UNIT).all() and filled.n_unique() > 20:
             return True  # so that mixed units are refused
-        has_few_digits = (filled.head(1000).str.contains(r"\d").mean() or 0) < 0.5 < len(filled)  # type: ignore[operator]
-        if has_few_digits or 2 * filled.str.contains(r"^\p{L}").sum() > len(filled) > 1000:
+        head = filled.head(1000)
+        if 2 * head.str.contains(r"\d").sum() < len(head):
+            return False
+        if 2 * filled.str.contains(r"^\p{L}").sum() > len(filled) > 1000:  # such as w12
             return False
         # A few words among numbers are mistakes, and so are more among mostly distinct ones.
         values = column.numbers()

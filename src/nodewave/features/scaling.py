@@ -7,7 +7,6 @@ from scipy import sparse
 
 from nodewave.linalg.matrices import (
     Matrix,
-    as_matrix,
     compact,
     entries,
     medians,
@@ -103,7 +102,7 @@ def fit_signal_scaler(signals: Matrix, method: str | None, unused: np.ndarray) -
     if method != "auto":
         return scaler
     step = 1 if sparse.issparse(signals) else -(-np.prod(signals.shape) // MOST_CELLS)
-    center, spread, share = _measure(as_matrix(signals[::step], "The signals"), scaler.factor)
+    center, spread, share = _measure(signals[::step], scaler.factor)
     # Nodes on one scale, such as pixels, share their centre and factor, since they share filters.
     usual = np.median(spread[spread > 0]) if spread.any() else 1.0
     is_alike = (abs(center - np.median(center)) < 3 * usual) & (spread < 3 * usual)

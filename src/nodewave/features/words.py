@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from nodewave.tables.ids import positions_in
-from nodewave.tables.numbering import number_ids
+from nodewave.tables.ids import number_ids, positions_in
 
 MOST_WORDS = 50_000
 # Chinese and Japanese have no spaces, so each of their characters is a word. The vowel signs of

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from nodewave.data.graph import BaseGraph
+from nodewave.linalg.sparse_kernel import CSR, kernel_arrays
 from nodewave.runtime.errors import check_choice, check_count
 from nodewave.runtime.kernels import kernel
 from nodewave.runtime.limits import check_memory
@@ -31,9 +32,7 @@ class Coarsening(NamedTuple):
         check_choice("The coarse level", coarse, range(len(self.graphs)))
         check_choice("The fine level", fine, range(coarse + 1))
         n_clusters = self.graphs[coarse].n_nodes
-        check_memory(
-            "The tree order", 24.0 * n_clusters * 2 ** (coarse - fine), "Use fewer levels."
-        )
+        check_memory("The tree order", 24.0 * (n_clusters << coarse - fine), "Use fewer levels.")
         order = np.arange(n_clusters)
         for parents in reversed(self.parents[fine:coarse]):
             children = np.full((parents.max() + 2, 2), FAKE)  # the last row is for fake parents
@@ -54,15 +53,13 @@ def coarsen(graph: BaseGraph, levels: int = 1, random_state: Seed = None) -> Coa
     [4, 2, 1]
     """
     check_count("levels", levels, least=0)
-    graphs, all_parents = [graph], []
-    adjacency = graphs[0].adjacency
+    graphs, all_parents, adjacency = [graph], [], graph.adjacency
     degrees = adjacency.sum(axis=1)
     turns = np.random.default_rng(as_seed(random_state)).permutation(len(degrees))
     for _ in range(levels):
-        ends, weights = adjacency.indptr.astype(np.int64), adjacency.data.copy()
-        arrays = ends, adjacency.indices.astype(np.int32), weights
-        parents, pairs = _match(*arrays, degrees, turns)
-        merged = sparse.csr_array(_merge(*arrays, parents, pairs), shape=(len(pairs), len(pairs)))
+        arrays = kernel_arrays(adjacency, float)
+        parents, pairs = _match(arrays, degrees, turns)
+        merged = sparse.csr_array(_merge(arrays, parents, pairs), shape=(len(pairs), len(pairs)))
         adjacency = merged.T.tocsr()  # the same matrix, with its rows sorted
         # The weight inside a pair still counts in its degree.
         degrees = np.bincount(parents, degrees)
@@ -73,14 +70,9 @@ def coarsen(graph: BaseGraph, levels: int = 1, random_state: Seed = None) -> Coa
 
 
 @kernel
-def _match(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    weights: np.ndarray,
-    degrees: np.ndarray,
-    turns: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+def _match(csr: CSR, degrees: np.ndarray, turns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each node's parent, and each parent's two children (the same one twice if single)."""
+    indptr, indices, weights = csr
     partners = np.full(degrees.size, -1, dtype=np.int32)
     for node in turns:
         if partners[node] >= 0:
@@ -103,15 +95,10 @@ def _match(
 
 
 @kernel
-def _merge(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    weights: np.ndarray,
-    parents: np.ndarray,
-    pairs: np.ndarray,
-) -> tuple[np.ndarray, ...]:
+def _merge(csr: CSR, parents: np.ndarray, pairs: np.ndarray) -> CSR:
     """Sum the weights between different parents, as CSR arrays."""
-    sums, columns = np.zeros_like(weights), np.empty_like(indices)
+    indptr, indices, weights = csr
+    sums, columns = np.zeros(weights.size), np.empty(indices.size, dtype=np.int32)
     ends, places = np.zeros(len(pairs) + 1, dtype=np.int64), np.full(len(pairs), -1)
     size = 0
     for row in range(len(pairs)):

@@ -1,5 +1,7 @@
 """Short dense descriptions of nodes: principal directions, embeddings and degree features."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -7,16 +9,13 @@ from nodewave.data.graph import BaseGraph
 from nodewave.graph_ops.ppmi import ppmi
 from nodewave.graph_ops.views import View
 from nodewave.linalg.matrices import Matrix, reciprocal, with_entries
-from nodewave.linalg.products import Product, multiplier
 from nodewave.linalg.rows import held
+from nodewave.linalg.sparse_kernel import Product, multiplier
 
-POSITIONAL_RANK, SPECTRAL_RANK = 64, 32
 MOST_WALKED = 200_000  # nodes
 
 
-def top_directions(
-    product: Product, size: int, rank: int, rounds: int
-) -> tuple[np.ndarray, np.ndarray]:
+def top_directions(product: Product, size: int, rank: int, rounds: int) -> tuple[Any, Any]:
     """Return the leading eigenvectors and values of a positive map, by subspace iteration."""
     basis = np.random.default_rng(0).standard_normal((size, min(rank + 8, size)), dtype=np.float32)
     for _ in range(rounds):
@@ -53,9 +52,7 @@ def positional_embedding(graph: BaseGraph, seed: int) -> np.ndarray:
     else:
         view = View(graph.adjacency, 1.0)
         step, rounds = lambda x: view.step(x.copy()) + x, 8
-    vectors, values = top_directions(
-        lambda x: step(step(x)), graph.n_nodes, POSITIONAL_RANK, rounds
-    )
+    vectors, values = top_directions(lambda x: step(step(x)), graph.n_nodes, 64, rounds)
     return unit_rows(vectors * values**0.25)
 
 
@@ -76,7 +73,7 @@ def spectral_embedding(view: View) -> np.ndarray:
     scale = reciprocal(np.sqrt(view.degrees + view.degrees.mean())).astype(np.float32)[:, None]
     links = multiplier(view.links)
     vectors, values = top_directions(
-        lambda x: scale * links(scale * scale * links(scale * x)), view.n_nodes, SPECTRAL_RANK, 8
+        lambda x: scale * links(scale * scale * links(scale * x)), view.n_nodes, 32, 8
     )
     # The first follows the degrees, so the second sets the scale, unless it is only rounding.
     unit = max(values[:2].min(), 1e-6 * values[0])

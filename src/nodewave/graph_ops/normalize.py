@@ -4,19 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from nodewave.data.graph import BaseGraph
-from nodewave.linalg.matrices import reciprocal, scale_rows, with_entries
+from nodewave.graph_ops.views import View
+from nodewave.linalg.matrices import reciprocal, scale_rows
 from nodewave.runtime.errors import check_number
-
-
-def normalize(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Return ``D^-1/2 M D^-1/2`` with ``D`` the row sums; an empty row stays empty."""
-    scale = reciprocal(np.sqrt(matrix.sum(axis=1, dtype=np.float64)))
-    return with_entries(matrix, scale_rows(matrix, scale).data * scale[matrix.indices])
-
-
-def with_loops(adjacency: sparse.csr_array) -> sparse.csr_array:
-    """Return ``W + I``."""
-    return adjacency + sparse.eye_array(adjacency.shape[0], dtype=adjacency.dtype, format="csr")
 
 
 def local_view(graph: BaseGraph) -> sparse.csr_array:
@@ -25,7 +15,7 @@ def local_view(graph: BaseGraph) -> sparse.csr_array:
     >>> nw.local_view(nw.grid_graph(1, 2)).toarray().round(2).tolist()
     [[0.73, 0.27], [0.27, 0.73]]
     """
-    return normalize(with_loops(graph.adjacency))
+    return View(graph.adjacency, 1.0).matrix
 
 
 def scaled_laplacian(graph: BaseGraph, lambda_max: float | str = 2.0) -> sparse.csr_array:
@@ -34,7 +24,8 @@ def scaled_laplacian(graph: BaseGraph, lambda_max: float | str = 2.0) -> sparse.
     >>> nw.scaled_laplacian(nw.grid_graph(1, 2)).toarray().round(2).tolist()
     [[0.0, -1.0], [-1.0, 0.0]]
     """
-    normalized, identity = normalize(graph.adjacency), sparse.eye_array(graph.n_nodes, format="csr")
+    normalized = View(graph.adjacency, 0.0).matrix
+    identity = sparse.eye_array(graph.n_nodes, format="csr")
     if lambda_max == "auto":
         lambda_max = min(_top_eigenvalue_bound(identity - normalized), 2.0)
     check_number("lambda_max, unless 'auto',", lambda_max, zero=False)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from nodewave.data.graph import BaseGraph
-from nodewave.graph_ops.normalize import with_loops
 from nodewave.graph_ops.walks import Counts, Walks, expected_counts, most_entries, sampled_counts
+from nodewave.linalg.sparse_kernel import CSR, parts_of
 from nodewave.runtime.errors import check_count, check_number
 from nodewave.runtime.kernels import in_threads, kernel
 from nodewave.runtime.limits import check_memory
@@ -42,7 +42,9 @@ def ppmi(
     check_number("shift", shift, zero=False)
     if max_per_row is not None:
         check_count("max_per_row", max_per_row)
-    adjacency = with_loops(graph.adjacency) if self_loops else graph.adjacency
+    adjacency = graph.adjacency
+    if self_loops:
+        adjacency = adjacency + sparse.eye_array(graph.n_nodes, dtype=adjacency.dtype, format="csr")
     walks = Walks(int(walk_length), int(window), int(walks_per_node))
     if exact:
         counts = expected_counts(adjacency, walks)
@@ -59,28 +61,22 @@ def _information(counts: Counts, shift: float, most: int) -> sparse.csr_array:
 
     def strongest(blocks: list[sparse.csr_array], part: int) -> sparse.csr_array:
         block, first = blocks[part], sum(earlier.shape[0] for earlier in rows + blocks[:part])
-        arrays = block.indptr, block.indices, block.data
-        return sparse.csr_array(_strongest(*arrays, counts.totals, first, scale, most), block.shape)
+        kept = _strongest(parts_of(block), counts.totals, first, scale, most)
+        return sparse.csr_array(kept, block.shape)
 
     for blocks in counts.blocks:
         rows += in_threads(partial(strongest, blocks), len(blocks))
     capped, rows, blocks = sparse.vstack(rows, format="csr"), [], []
     matrix = capped.T.tocsr()  # transposing also sorts each row
-    _keep_mutual(capped.indptr, capped.indices, most, matrix.indptr, matrix.indices, matrix.data)
+    _keep_mutual(parts_of(capped), most, parts_of(matrix))
     matrix.prune()
     return matrix
 
 
 @kernel
-def _keep_mutual(
-    own_ends: np.ndarray,
-    own_columns: np.ndarray,
-    most: int,
-    ends: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-) -> None:
+def _keep_mutual(own: CSR, most: int, transpose: CSR) -> None:
     """Drop, in place, the entries of a transpose that their own row had no room for."""
+    (own_ends, own_columns, _), (ends, columns, values) = own, transpose
     chosen_by, size, start = np.full(ends.size, -1, dtype=np.int32), 0, 0
     for row in range(ends.size - 1):
         is_full = own_ends[row + 1] - own_ends[row] >= most
@@ -93,16 +89,9 @@ def _keep_mutual(
 
 
 @kernel
-def _strongest(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    counts: np.ndarray,
-    totals: np.ndarray,
-    first: int,
-    scale: float,
-    most: int,
-) -> tuple[np.ndarray, ...]:
+def _strongest(block: CSR, totals: np.ndarray, first: int, scale: float, most: int) -> CSR:
     """Keep each row's ``most`` largest positive values of ``ln(scale F_ij / (F_i F_j))``."""
+    indptr, indices, counts = block
     values, columns = np.empty(counts.size), np.empty_like(indices)
     ends, size = np.zeros_like(indptr), 0
     for row in range(indptr.size - 1):
@@ -112,31 +101,10 @@ def _strongest(
             values[size], columns[size] = ratio, indices[entry]
             size += ratio > 1 + 1e-12
         if size - start > most:
-            size = start + _keep_largest(values[start:size], columns[start:size], most)
+            top = start + np.argpartition(values[start:size], size - start - most)[-most:]
+            size = start + most
+            values[start:size], columns[start:size] = values[top], columns[top]
         for entry in range(start, size):
             values[entry] = np.log(values[entry])
         ends[row + 1] = size
     return values[:size], columns[:size], ends
-
-
-@kernel
-def _keep_largest(values: np.ndarray, columns: np.ndarray, most: int) -> int:
-    """Move the largest to the front, by a heap whose root is the smallest of those kept."""
-    for entry in range(-(most // 2), values.size - most):
-        if entry < 0:  # first order the leading entries as a heap
-            place = source = -entry - 1
-        else:
-            place, source = 0, most + entry
-            if values[source] <= values[0]:
-                continue
-        value, column = values[source], columns[source]
-        while 2 * place + 1 < most:
-            child = 2 * place + 1
-            if child + 1 < most and values[child + 1] < values[child]:
-                child += 1
-            if values[child] >= value:
-                break
-            values[place], columns[place] = values[child], columns[child]
-            place = child
-        values[place], columns[place] = value, column
-    return most

@@ -1,6 +1,5 @@
 """A normalised graph that is never copied: its rows and products are made as they are needed."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -8,9 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from nodewave.linalg.matrices import reciprocal
-from nodewave.linalg.products import multiplier
 from nodewave.linalg.rows import LazyRows, aligned, column_blocks, held, strip_of
-from nodewave.linalg.sparse_kernel import kernel_arrays
+from nodewave.linalg.sparse_kernel import CSR, Product, kernel_arrays, multiplier
 from nodewave.runtime.kernels import kernel
 
 
@@ -34,30 +32,26 @@ class View:
     def matrix(self) -> sparse.csr_array:
         return self.rows(np.arange(self.n_nodes))
 
-    def rows(
-        self, nodes: np.ndarray, most: int | None = None, draws: np.ndarray | None = None
-    ) -> sparse.csr_array:
+    def rows(self, nodes: np.ndarray, most: Any = None, draws: Any = None) -> sparse.csr_array:
         """Return the rows of ``nodes``; that of -1 is empty.
 
         A row of more than ``most`` entries is sampled by weight, without bias, starting from its
         one of the ``draws`` between 0 and 1.
         """
-        indptr, indices, weights = self._arrays
+        indptr = self._arrays[0]
         nodes, most = np.ascontiguousarray(nodes, dtype=np.int64), most or self.n_nodes + 1
         room = np.minimum(indptr[nodes + 1] - indptr[nodes] + 1, most)[nodes >= 0].sum()
         columns, values = np.empty(room, dtype=np.int32), np.empty(room)
         ends = np.zeros(len(nodes) + 1, dtype=np.int64)
-        _fill_rows(
-            indptr, indices, weights, self.loops[nodes], self.degrees, self.scale, nodes, most,
-            np.empty(0) if draws is None else draws, ends, columns, values,
-        )  # fmt: skip
+        by_node, out = (self.loops[nodes], self.degrees, self.scale), (ends, columns, values)
+        _fill_rows(self._arrays, by_node, nodes, most, np.empty(0) if draws is None else draws, out)
         ends = ends.astype(np.int32) if room < 2**31 else ends
         entries = values[: ends[-1]], columns[: ends[-1]], ends
         return sparse.csr_array(entries, (len(nodes), self.n_nodes))
 
     def times(self, x: np.ndarray) -> LazyRows:
         """Return the product with a float32 ``x``, to be read by slices. ``x`` is overwritten."""
-        scale, loops = self._factors
+        scale, loops = (part.astype(np.float32)[:, None] for part in (self.scale, self.loops))
         x *= scale
 
         def make(rows: slice) -> np.ndarray:
@@ -88,7 +82,7 @@ class View:
         return x
 
     def spread(self, nodes: np.ndarray, values: Any, damping: float, steps: int) -> np.ndarray:
-        """Return ``Σ_k (damping · S)ᵏ X``, for an ``X`` that is 0 but for ``values`` at ``nodes``."""
+        """Return ``Σ_k (damping · S)ᵏ X``, where ``X`` is ``values`` at ``nodes``, and else 0."""
         total = aligned((self.n_nodes, values.shape[1]))
         total.fill(0)
         for power in range(steps, -1, -1):  # Horner's rule, with the damping on the few values
@@ -97,34 +91,18 @@ class View:
         return total
 
     @cached_property
-    def _arrays(self) -> tuple[np.ndarray, ...]:
+    def _arrays(self) -> CSR:
         return kernel_arrays(self.links, None)
 
     @cached_property
-    def _product(self) -> Callable[..., np.ndarray]:
+    def _product(self) -> Product:
         return multiplier(self.links)
-
-    @cached_property
-    def _factors(self) -> tuple[np.ndarray, ...]:
-        return tuple(part.astype(np.float32)[:, None] for part in (self.scale, self.loops))
 
 
 @kernel
-def _fill_rows(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    weights: np.ndarray,
-    loops: np.ndarray,
-    degrees: np.ndarray,
-    scale: np.ndarray,
-    nodes: np.ndarray,
-    most: int,
-    draws: np.ndarray,
-    ends: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-) -> None:
+def _fill_rows(csr: CSR, by_node: Any, nodes: Any, most: int, draws: Any, out: CSR) -> None:
     """Lay a row's weights end to end, its loop among them, and pick at ``most`` even steps."""
+    (indptr, indices, weights), (loops, degrees, scale), (ends, columns, values) = csr, by_node, out
     size = 0
     for row in range(nodes.size):
         node = nodes[row]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from nodewave.graph_ops.normalize import transitions
 from nodewave.linalg.matrices import scale_rows
+from nodewave.linalg.sparse_kernel import CSR
 from nodewave.runtime.kernels import in_threads, kernel, n_threads, spans
 from nodewave.runtime.limits import check_memory
 
@@ -51,17 +52,15 @@ def sampled_counts(adjacency: sparse.csr_array, walks: Walks, seed: int) -> Coun
     """Return ``F`` for one sample of walks. The thread count changes nothing."""
     n_nodes = adjacency.shape[0]
     n_parts = n_threads() if n_nodes * walks.per_node * walks.length > 200_000 else 1
-    starts = spans(n_nodes, n_parts)
-    indptr = adjacency.indptr.astype(np.int64)
-    equal = np.all(adjacency.data == adjacency.data[:1])
-    odds = np.empty(0) if equal else _running_odds(indptr, adjacency.data.astype(np.float64))
+    starts, indptr, odds = spans(n_nodes, n_parts), adjacency.indptr.astype(np.int64), np.empty(0)
+    if (adjacency.data != adjacency.data[:1]).any():  # each row's running sum of the odds of a step
+        odds = np.append(0, transitions(adjacency).data.cumsum())
+        odds = odds[1:] - odds[indptr[:-1]].repeat(np.diff(indptr))
     graph = indptr, adjacency.indices.astype(np.int32, copy=False), odds
 
     def walk(cursors: np.ndarray, partners: np.ndarray, first: int) -> None:
-        def work(part: int) -> None:
-            _walk(*graph, *walks, np.uint64(seed), *starts[part], first, cursors[part], partners)
-
-        in_threads(work, n_parts)
+        given = graph, tuple(walks), np.uint64(seed)
+        in_threads(lambda i: _walk(*given, starts[i], int(first), (cursors[i], partners)), n_parts)
 
     # A first pass only counts each node's pairs, which places every row in one flat array.
     sizes = np.zeros((n_parts, n_nodes), dtype=np.int64)
@@ -80,9 +79,7 @@ def sampled_counts(adjacency: sparse.csr_array, walks: Walks, seed: int) -> Coun
     return Counts(totals.astype(np.float64), blocks())
 
 
-def _count_rows(
-    offsets: np.ndarray, partners: np.ndarray, n_nodes: int, n_parts: int
-) -> list[sparse.csr_array]:
+def _count_rows(offsets: np.ndarray, partners: np.ndarray, n_nodes: int, n_parts: int) -> list[Any]:
     def work(part: int) -> sparse.csr_array:
         start, stop = spans(offsets.size - 1, n_parts)[part]
         tally = _tally(offsets[start : stop + 1], partners, n_nodes)
@@ -100,19 +97,6 @@ def most_entries(adjacency: sparse.csr_array, walks: Walks, a_row: float = np.in
 
 
 @kernel
-def _running_odds(indptr: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    odds = np.empty_like(weights)
-    for row in range(indptr.size - 1):
-        total = 0.0
-        for edge in range(indptr[row], indptr[row + 1]):
-            total += weights[edge]
-            odds[edge] = total
-        for edge in range(indptr[row], indptr[row + 1]):
-            odds[edge] /= total
-    return odds
-
-
-@kernel
 def _scramble(bits: np.uint64) -> np.uint64:
     """Mix 64 bits as SplitMix64 does."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -121,25 +105,13 @@ def _scramble(bits: np.uint64) -> np.uint64:
 
 
 @kernel
-def _walk(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    odds: np.ndarray,
-    length: int,
-    window: int,
-    per_node: int,
-    seed: np.uint64,
-    start: int,
-    stop: int,
-    first: int,
-    cursors: np.ndarray,
-    partners: np.ndarray,
-) -> None:
-    """Walk from nodes ``start:stop``, and file each pair under those of its nodes that have a
+def _walk(graph: CSR, walks: Any, seed: np.uint64, origins: Any, first: int, out: Any) -> None:
+    """Walk from a span of ``origins``, and file each pair under those of its nodes that have a
     cursor (``first`` and up). Without ``partners``, the cursors only count."""
+    (indptr, indices, odds), (length, window, per_node), (cursors, partners) = graph, walks, out
     # A node's walks advance side by side, so that their memory reads overlap.
     paths, places = np.empty((length, per_node), np.int32), np.empty(per_node, np.int64)
-    for origin in range(start, stop):
+    for origin in range(origins[0], origins[1]):
         if indptr[origin] == indptr[origin + 1]:
             continue
         state = _scramble(seed + _scramble(np.uint64(origin)))

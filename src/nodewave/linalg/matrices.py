@@ -100,17 +100,7 @@ def join(blocks: list[Matrix], axis: int) -> Matrix:
     if not any(map(sparse.issparse, blocks)):
         return np.concatenate(blocks, axis)
     stack = sparse.hstack if axis else sparse.vstack
-    return stack(list(map(_as_csr, blocks)), format="csr")
-
-
-def _as_csr(matrix: Matrix) -> sparse.csr_array:
-    """Convert a full matrix several times faster than SciPy, which goes by coordinates."""
-    if sparse.issparse(matrix) or not 0 < matrix.size < 2**31:
-        return sparse.csr_array(matrix)
-    is_stored = matrix != 0
-    columns = np.broadcast_to(np.arange(matrix.shape[1], dtype=np.int32), matrix.shape)[is_stored]
-    ends = np.append(0, np.count_nonzero(is_stored, axis=1).cumsum()).astype(np.int32)
-    return sparse.csr_array((matrix[is_stored], columns, ends), matrix.shape)
+    return stack(list(map(sparse.csr_array, blocks)), format="csr")
 
 
 def freeze(matrix: Matrix) -> Matrix:

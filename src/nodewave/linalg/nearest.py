@@ -3,6 +3,8 @@
 In many dimensions, scikit-learn's search takes two to three times as long.
 """
 
+from typing import Any
+
 import numpy as np
 import scipy
 from scipy import sparse
@@ -49,7 +51,7 @@ def _by_products(points: Matrix, k: int, own: np.ndarray) -> tuple[np.ndarray, n
         for first in range(start, stop, size):
             block = points[own[first : min(first + size, stop)]]
             products = dense(block @ (columns[:, first:] if is_mutual else columns))
-            _select(products, squares, own, first, is_mutual, others, gaps, worst)
+            _select(products, squares, own, first, is_mutual, (others, gaps, worst))
 
     in_threads(work, len(parts))
     squared = gaps + squares[own, None]
@@ -58,18 +60,10 @@ def _by_products(points: Matrix, k: int, own: np.ndarray) -> tuple[np.ndarray, n
 
 
 @lean_kernel
-def _select(
-    products: np.ndarray,
-    squares: np.ndarray,
-    own: np.ndarray,
-    first: int,
-    is_mutual: bool,
-    others: np.ndarray,
-    gaps: np.ndarray,
-    worst: np.ndarray,
-) -> None:
+def _select(products: Any, squares: Any, own: Any, first: int, is_mutual: bool, best: Any) -> None:
     """Keep each point's smallest ``|b|² − 2 a·b``, from its row of the products with the last
     points. If ``is_mutual``, it has met the earlier points in their rows."""
+    others, gaps, worst = best
     skipped = squares.size - products.shape[1]
     for row in range(first, first + len(products)):
         point = own[row]

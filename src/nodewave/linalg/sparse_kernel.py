@@ -1,5 +1,6 @@
-"""The CPU kernel for sparse @ dense."""
+"""The CPU kernel for sparse @ dense, and its use outside torch."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -7,14 +8,41 @@ import numpy as np
 from scipy import sparse
 
 from nodewave.linalg import lanes
-from nodewave.runtime.kernels import lean_kernel
+from nodewave.linalg.matrices import Matrix
+from nodewave.runtime.kernels import in_threads, lean_kernel, n_threads
+
+CSR = tuple[np.ndarray, np.ndarray, np.ndarray]  # indptr, indices, values
+Product = Callable[..., np.ndarray]
+MOST_CONVERTED = 5_000_000  # entries; a larger matrix is used as it lies
 
 
-def kernel_arrays(matrix: sparse.csr_array, precision: Any) -> tuple[Any, ...]:
-    """Return the three arrays in the form that the kernel is compiled for.
+def multiplier(matrix: Matrix) -> Product:
+    """Return the function ``x, rows ↦ matrix[rows] @ x`` in float32, for a slice of ``rows``."""
+    if not sparse.issparse(matrix):
+        return lambda x, rows=slice(None): matrix[rows] @ x
+    precision = np.float32 if matrix.nnz < MOST_CONVERTED else None
+    indptr, *entries = kernel_arrays(sparse.csr_array(matrix), precision)
 
-    Without a ``precision``, the values are not copied.
-    """
+    def product(x: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        start, stop, _ = rows.indices(matrix.shape[0])
+        starts, x = indptr[start : stop + 1], np.require(x, np.float32, ["C", "W"])
+        out = np.empty((stop - start, x.shape[1]), dtype=np.float32)
+        n_parts = n_threads() if starts[-1] - starts[0] > 150_000 else 1
+        middles = np.linspace(starts[0], starts[-1], n_parts + 1)[1:-1].astype(np.int64)
+        cuts, csr = [0, *np.searchsorted(starts, middles), len(out)], (starts, *entries)
+        terms = 1.0, x, 0.0, out
+        in_threads(lambda i: multiply_rows(csr, terms, out, *cuts[i : i + 2]), n_parts)
+        return out
+
+    return product
+
+
+def parts_of(matrix: sparse.csr_array) -> CSR:
+    return matrix.indptr, matrix.indices, matrix.data
+
+
+def kernel_arrays(matrix: sparse.csr_array, precision: Any) -> CSR:
+    """Return the form that the kernel is compiled for; without a ``precision``, not as a copy."""
     indptr = np.ascontiguousarray(matrix.indptr, dtype=np.int64).view()
     indices = np.ascontiguousarray(matrix.indices, dtype=np.int32).view()
     indptr.flags.writeable = indices.flags.writeable = False
@@ -24,19 +52,9 @@ def kernel_arrays(matrix: sparse.csr_array, precision: Any) -> tuple[Any, ...]:
 
 
 @lean_kernel
-def multiply_rows(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    x: np.ndarray,
-    scale: float,
-    extra: np.ndarray,
-    extra_scale: float,
-    out: np.ndarray,
-    start: int,
-    stop: int,
-) -> None:
+def multiply_rows(csr: CSR, factors: Any, out: np.ndarray, start: int, stop: int) -> None:
     """Set rows ``start:stop`` of ``out`` to ``scale * csr @ x + extra_scale * extra``."""
+    (indptr, indices, values), (scale, x, extra_scale, extra) = csr, factors
     terms = indices, values, x, scale, extra, extra_scale, out
     width = x.shape[1]
     for row in range(start, stop):

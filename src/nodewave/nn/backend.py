@@ -21,11 +21,8 @@ _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 def has_kernels(x: Tensor) -> bool:
     """Say whether the kernels serve ``x``. ``NODEWAVE_BACKEND=torch`` turns them off."""
-    return (
-        x.is_cpu
-        and x.dtype in (torch.float32, torch.float64)
-        and os.environ.get("NODEWAVE_BACKEND") != "torch"
-    )
+    is_served = x.is_cpu and x.dtype in (torch.float32, torch.float64)
+    return is_served and os.environ.get("NODEWAVE_BACKEND") != "torch"
 
 
 def array(x: Tensor) -> np.ndarray:
@@ -55,8 +52,7 @@ def over_rows(kernel: Kernel, n_rows: int, work: int, *arguments: Any) -> None:
         kernel(*arguments, 0, n_rows)
         return
     # More spans than threads even out rows of unequal cost.
-    pending = spans(n_rows, n_threads * min(work // LONG_WORK + 1, 8))
-    queue, errors = iter(pending), []
+    queue, errors = iter(spans(n_rows, n_threads * min(work // LONG_WORK + 1, 8))), []
 
     def drain(_: object) -> None:
         try:

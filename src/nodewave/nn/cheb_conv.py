@@ -74,12 +74,12 @@ class ChebConv(nn.Module):
         is_fast = fits and x.shape[1] >= 4 and pool.is_narrow_max and has_dense_kernel(x)
         if not is_fast or self.plan_for(operator, x.shape[1]) != "recurrence":
             return pool(self(x, operator))
-        from nodewave.nn.pooled_product import pooled_product  # compiles on import
+        from nodewave.nn.pooled_product import PooledProduct  # compiles on import
 
         # Rows of whole cache lines make the recurrence twice as fast.
         padded = nn.functional.pad(x, (0, 0, 0, -x.shape[1] % 16 if x.shape[1] > 16 else 0))
         basis = chebyshev_basis(operator, padded, n_terms)[:, :, : x.shape[1], 0].permute(1, 2, 0)
-        out = pooled_product(basis, self.weight.flatten(0, 1), pool)
+        out = PooledProduct.apply(self.weight.flatten(0, 1), basis.numpy(), pool)
         return out if self.bias is None else out + self.bias
 
     def plan_for(self, operator: Operator, n_signals: int) -> str:

@@ -48,22 +48,13 @@ def dropout(x: Tensor, rate: float, seed: Seed, *, relu: bool = False) -> Tensor
     return seed.apply(x.relu() if relu else x, rate)
 
 
-def drop_nodes(x: Tensor, rate: float, seed: Seed, copies: int) -> Tensor:
-    """Drop whole nodes of (n_nodes, copies * n_channels), with a mask for each copy."""
-    if seed is None or rate == 0:
-        return x
-    mask = dropout(x.new_ones((len(x), copies)), rate, seed)
-    spread = torch.eye(copies, device=x.device).repeat_interleave(x.shape[1] // copies, dim=1)
-    return x * (mask @ spread)  # faster than broadcasting over a short axis
-
-
 class _Dropout(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rate: float, seed: int, relu: bool) -> Tensor:
         flat = array(x).ravel()
         kept = drop_entries(flat, rate, seed, gate=flat if relu else None)
         out = torch.from_numpy(kept.reshape(x.shape))
-        ctx.mask = rate, seed
+        ctx.rate, ctx.seed = rate, seed
         ctx.save_for_backward(out if relu else None)
         return out
 
@@ -71,13 +62,11 @@ class _Dropout(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (out,) = ctx.saved_tensors
         gate = None if out is None else array(out).ravel()
-        masked = drop_entries(array(grad).ravel(), *ctx.mask, gate=gate)
+        masked = drop_entries(array(grad).ravel(), ctx.rate, ctx.seed, gate=gate)
         return torch.from_numpy(masked.reshape(grad.shape)), None, None, None
 
 
-def drop_entries(
-    x: np.ndarray, rate: float, seed: int, positions: Any = None, gate: Any = None
-) -> Any:
+def drop_entries(x: Any, rate: float, seed: int, positions: Any = None, gate: Any = None) -> Any:
     """Drop out a flat array whose entries stand at ``positions`` of the mask for ``seed``."""
     out, mask = np.empty_like(x), (int(rate * 2**32), x.dtype.type(1 / (1 - rate)), seed)
     over_rows(_apply, x.size, 4 * x.size, x, positions, gate, mask, out)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 import torch
 from torch import nn
 
-from nodewave.nn.dropout import Rng, draw_seed, drop_nodes, dropout
+from nodewave.nn.dropout import Rng, draw_seed, dropout
 from nodewave.nn.gcn_conv import GCNConv
 from nodewave.nn.network import Network
 from nodewave.storage.state import stored
@@ -58,14 +58,19 @@ class NodeNetwork(Network):
             for index, layer in enumerate(later):
                 seed = draw_seed(rng) if has_hops else seeds[index]
                 x = layer.by_rows(activate, x, shape.dropout, seed)
-                x = (
-                    x
-                    if has_hops
-                    else drop_nodes(x, shape.node_dropout, draw_seed(rng), shape.copies)
-                )
+                x = x if has_hops else self._drop_nodes(x, rng)
                 (x,) = layer.convolve(x, [None if has_hops else view[index + 1]])
             if has_hops and depth is None:
-                x = drop_nodes(x, shape.node_dropout, draw_seed(rng), shape.copies)
+                x = self._drop_nodes(x, rng)
                 x = view[0].hop_mean(x, shape.hops) if shape.hops else x
             outputs.append(x)
         return outputs
+
+    def _drop_nodes(self, x: Any, rng: Rng) -> Any:
+        """Drop whole nodes, with a mask for each copy."""
+        rate, copies = self.architecture.node_dropout, self.architecture.copies
+        if (seed := draw_seed(rng)) is None or rate == 0:
+            return x
+        spread = torch.eye(copies, device=x.device).repeat_interleave(x.shape[1] // copies, dim=1)
+        # A product is faster than broadcasting over a short axis.
+        return x * (dropout(x.new_ones((len(x), copies)), rate, seed) @ spread)

@@ -57,32 +57,29 @@ class _NormRelu(torch.autograd.Function):
     """``statistics`` are the mean, 1 / deviation, and whether those were measured on ``x``."""
 
     @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, weight: Tensor | None, bias: Tensor, statistics: Any, flip: bool
-    ) -> Tensor:
+    def forward(ctx: Any, x: Tensor, weight: Any, bias: Tensor, statistics: Any, flip: bool) -> Any:
         (mean, scale, _), values = statistics, array(x)
         gain = scale if weight is None else scale * array(weight)
         gain, shift = np.array([gain, array(bias) - mean * gain], values.dtype)
         ctx.save_for_backward(x)
         ctx.statistics, ctx.given = statistics, (gain, shift, flip)
         out = empty(x, (x.shape[1], len(x), x.shape[2]) if flip else x.shape)
-        _run(_activate, values, *ctx.given, out.numpy())
+        _run(_activate, values, ctx.given, out.numpy())
         return out.transpose(0, 1) if flip else out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (x,), (mean, scale, is_measured), (gain, _, flip) = (
-            ctx.saved_tensors, ctx.statistics, ctx.given
-        )  # fmt: skip
-        given = array(x), *ctx.given, array(grad.transpose(0, 1) if flip else grad)
-        grad_bias, weighted = _sums(_sum_gradients, *given)
+        (x,), (gain, _, flip) = ctx.saved_tensors, ctx.given
+        mean, scale, is_measured = ctx.statistics
+        given = array(x), ctx.given, array(grad.transpose(0, 1) if flip else grad)
+        grad_bias, weighted = _sums(_pass_back, *given, None)
         grad_weight = scale * (weighted - mean * grad_bias)
         share = gain * is_measured / (x.shape[0] * x.shape[1])
         slope = -share * scale * grad_weight
         parts = np.array([slope, -share * grad_bias - slope * mean], gain.dtype)
         out = empty(x, x.shape)
-        _run(_pass_back, *given, *parts, out.numpy())
+        _run(_pass_back, *given, parts, out.numpy())
         grads = [torch.from_numpy(part.astype(gain.dtype)) for part in (grad_weight, grad_bias)]
         return out, grads[0] if ctx.needs_input_grad[1] else None, grads[1], None, None
 
@@ -109,7 +106,8 @@ def _sum_powers(x: Any, sums: Any, start: int, stop: int) -> None:
 
 
 @lean_kernel
-def _activate(x: Any, gain: Any, shift: Any, flip: bool, out: Any, start: int, stop: int) -> None:
+def _activate(x: Any, given: Any, out: Any, start: int, stop: int) -> None:
+    gain, shift, flip = given
     for node in range(start * BLOCK, min(stop * BLOCK, len(x))):
         for signal in range(x.shape[1]):
             target = out[signal, node] if flip else out[node, signal]
@@ -119,31 +117,17 @@ def _activate(x: Any, gain: Any, shift: Any, flip: bool, out: Any, start: int, s
 
 
 @lean_kernel
-def _sum_gradients(
-    x: Any, gain: Any, shift: Any, flip: bool, grad: Any, sums: Any, start: int, stop: int
-) -> None:
-    for node in range(start * BLOCK, min(stop * BLOCK, len(x))):
-        plain, weighted = sums[node // BLOCK, 0], sums[node // BLOCK, 1]
-        for signal in range(x.shape[1]):
-            source = grad[signal, node] if flip else grad[node, signal]
-            for channel in range(x.shape[2]):
-                value = x[node, signal, channel]
-                passed = source[channel] * (value * gain[channel] + shift[channel] > 0)
-                plain[channel] += passed
-                weighted[channel] += passed * value
-
-
-@lean_kernel
-def _pass_back(
-    x: Any, gain: Any, shift: Any, flip: bool, grad: Any, slope: Any, offset: Any, out: Any,
-    start: int, stop: int,
-) -> None:  # fmt: skip
+def _pass_back(x: Any, given: Any, grad: Any, line: Any, out: Any, start: int, stop: int) -> None:
+    """Sum what passes the ReLU or, given the ``line`` that those sums add, write the gradient."""
+    gain, shift, flip = given
     for node in range(start * BLOCK, min(stop * BLOCK, len(x))):
         for signal in range(x.shape[1]):
             source = grad[signal, node] if flip else grad[node, signal]
-            for channel in range(x.shape[2]):
-                value = x[node, signal, channel]
-                passed = source[channel] * (value * gain[channel] + shift[channel] > 0)
-                out[node, signal, channel] = (
-                    passed * gain[channel] + value * slope[channel] + offset[channel]
-                )
+            for c in range(x.shape[2]):
+                value = x[node, signal, c]
+                passed = source[c] * (value * gain[c] + shift[c] > 0)
+                if line is None:
+                    out[node // BLOCK, 0, c] += passed
+                    out[node // BLOCK, 1, c] += passed * value
+                else:
+                    out[node, signal, c] = passed * gain[c] + value * line[0, c] + line[1, c]

@@ -64,8 +64,7 @@ class Operator:
         scale: float = 1.0,
         extra: Tensor | None = None,
         extra_scale: float = 1.0,
-        *,
-        out: Tensor | None = None,
+        out: Any = None,
         values: Any = None,
     ) -> Tensor:
         """Return ``scale * S @ x + extra_scale * extra`` in one pass, outside autograd."""
@@ -75,23 +74,19 @@ class Operator:
                 f"The operator takes floats with {n_columns} nodes on the first axis, "
                 f"not {x.dtype} of shape {tuple(x.shape)}."
             )
-        if out is None:
-            out = empty(x, (n_rows, *x.shape[1:]))
+        out = empty(x, (n_rows, *x.shape[1:])) if out is None else out
         if extra is None:
             extra, extra_scale = out, 0.0
         width = x.shape[1:].numel()
         if has_kernels(x):
             indptr, indices, own = self._arrays(x)
-            over_rows(
-                multiply_rows, n_rows, (indices.size + n_rows) * max(width, 16),
-                indptr, indices, own if values is None else values,
-                array(x).reshape(n_columns, width), float(scale),
-                array(extra).reshape(n_rows, width), float(extra_scale),
-                array(out).reshape(n_rows, width),
-            )  # fmt: skip
+            csr, work = (indptr, indices, own if values is None else values), indices.size + n_rows
+            flat_x, added, flat = (array(t).reshape(t.shape[0], width) for t in (x, extra, out))
+            factors = float(scale), flat_x, float(extra_scale), added
+            over_rows(multiply_rows, n_rows, work * max(width, 16), csr, factors, flat)
             return out
         indptr, indices, own = self._tensors(x)
-        _hear_warning()
+        _silence_beta_warning()
         entries = indptr, indices, own if values is None else values
         matrix = torch.sparse_csr_tensor(*entries, self.shape, check_invariants=False)
         if not extra_scale:
@@ -159,8 +154,8 @@ class Operator:
 
 
 @cache
-def _hear_warning() -> None:
-    """Take torch's one warning that CSR tensors are beta."""
+def _silence_beta_warning() -> None:
+    """Torch warns only once that CSR tensors are beta, so set that off here, unseen."""
     with warnings.catch_warnings(action="ignore"):
         torch.sparse_csr_tensor([0, 1], [0], [1.0], (1, 1), check_invariants=False)  # type: ignore[arg-type]
 

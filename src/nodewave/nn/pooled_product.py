@@ -16,32 +16,28 @@ from nodewave.nn.tree_pool import TreePool, keep_larger, pass_if_winner
 from nodewave.runtime.kernels import kernel
 
 
-def pooled_product(x: Tensor, weight: Tensor, pool: TreePool) -> Tensor:
-    """Return ``pool(x @ weight)`` for a fixed float32 ``x`` of shape (n_nodes, n_signals, n_in)."""
-    return _PooledProduct.apply(weight, x.numpy(), pool)
+class PooledProduct(torch.autograd.Function):
+    """``pool(x @ weight)`` for a fixed float32 ``x`` of shape (n_nodes, n_signals, n_in)."""
 
-
-class _PooledProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, weight: Tensor, x: np.ndarray, pool: TreePool) -> Tensor:
         out = empty(weight, (len(pool.starts) - 1, x.shape[1], weight.shape[1]))
         ctx.given = pool.starts, pool.nodes, np.empty(out.shape, dtype=np.uint8), x
         ctx.work = x.size * weight.shape[1] // 4
-        over_rows(_forward, len(out), ctx.work, *ctx.given, array(weight), array(out))
+        over_rows(_forward, len(out), ctx.work, ctx.given, array(weight), array(out))
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         partial = grad.new_zeros((len(grad), ctx.given[3].shape[2], grad.shape[2]))
-        over_rows(_backward, len(grad), ctx.work, *ctx.given, array(grad), array(partial))
+        over_rows(_backward, len(grad), ctx.work, ctx.given, array(grad), array(partial))
         return partial.sum(0), None, None
 
 
 @kernel
-def _forward(
-    starts: Any, nodes: Any, winners: Any, x: Any, weight: Any, out: Any, start: int, stop: int
-) -> None:
+def _forward(given: Any, weight: Any, out: Any, start: int, stop: int) -> None:
+    starts, nodes, winners, x = given
     panel, product = new_panel(), np.empty_like(out[0])
     for cluster in range(start, stop):
         for rank in range(starts[cluster + 1] - starts[cluster]):
@@ -53,9 +49,8 @@ def _forward(
 
 
 @kernel
-def _backward(
-    starts: Any, nodes: Any, winners: Any, x: Any, grad: Any, out: Any, start: int, stop: int
-) -> None:
+def _backward(given: Any, grad: Any, out: Any, start: int, stop: int) -> None:
+    starts, nodes, winners, x = given
     panel, own = new_panel(), np.empty_like(grad[0])
     for cluster in range(start, stop):
         for rank in range(starts[cluster + 1] - starts[cluster]):

@@ -11,7 +11,7 @@ from scipy import sparse
 from nodewave.data.graph import BaseGraph
 from nodewave.features.encoding import Nodes, grow_features
 from nodewave.readers.assemble import assemble
-from nodewave.readers.edges import NO_EDGES, Edges
+from nodewave.readers.edges import NO_EDGES
 from nodewave.readers.features import BAG, nodes_of_matrix, read_features
 from nodewave.readers.networks import read_network
 from nodewave.readers.nodes import nodes_of_table
@@ -45,16 +45,14 @@ def extended(old: BaseGraph, unused: Any, nodes: Any, edges: Any, options: Any) 
                 f"(such ids: {known.sum():,}). List only new nodes, each under an id of its own."
             )
     parts = [part._replace(rows=part.rows - n_old) for part in parts if part.has_features]
-    encoded, found = grow_features(old.encoded, parts, n_new, reading, unused)
+    encoded, found = grow_features(old.encoded, parts, n_new, unused)
     adjacency = graph.adjacency
     if old.similarity:
         adjacency = adjacency.maximum(old.similarity.link(*encoded[:2], n_old)[0])
     return graph.of(graph, adjacency=adjacency, encoded=encoded, notes=notes + found)
 
 
-def _read(
-    graph: BaseGraph, nodes: Any, edges: Any, features: Any, ids: Any, reading: Reading
-) -> tuple[Edges, list[Nodes]]:
+def _read(graph: BaseGraph, nodes: Any, edges: Any, features: Any, ids: Any, reading: Any) -> Any:
     table = _as_edge_table(edges)
     if table is not edges:  # pairs have no columns to choose from
         reading = replace(reading, ends=None, weight=None)

@@ -15,10 +15,10 @@ from nodewave.graph_ops import ppmi as information
 from nodewave.graph_ops.neighbors import link_points
 from nodewave.readers.additions import extended
 from nodewave.readers.graphs import Sources, read_sources
-from nodewave.readers.saved import SAVED_GRAPH, GraphWithLabels, LabelColumn
+from nodewave.readers.labels import SAVED_GRAPH, GraphWithLabels, LabelColumn
 from nodewave.readers.signals import signals_of_array, signals_of_frame
 from nodewave.runtime.errors import InputError, a_few, check_count
-from nodewave.runtime.files import PathLike, file_kind
+from nodewave.runtime.files import file_kind
 from nodewave.runtime.forks import unforked
 from nodewave.tables.cells import series_of
 from nodewave.tables.ids import given_ids
@@ -48,9 +48,7 @@ class Graph(BaseGraph):
         sources = Sources(adjacency, features=features, ids=ids)
         self.__setstate__(read(sources, options, has_labels=False).graph.__getstate__())
 
-    def save(
-        self, path: PathLike, nodes: Any = (), labels: Any = (), target: str = "label"
-    ) -> None:
+    def save(self, path: Any, nodes: Any = (), labels: Any = (), target: str = "label") -> None:
         """Write the graph, and any labels, to an ``.nwg`` file that stands in for an edge list.
 
         It opens as memory-mapped arrays. ``target`` is the name under which the labels are found.

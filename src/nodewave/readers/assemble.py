@@ -8,7 +8,7 @@ from nodewave.data.graph import BaseGraph
 from nodewave.features.encoding import Nodes
 from nodewave.readers.edges import Edges
 from nodewave.runtime.errors import InputError
-from nodewave.tables.numbering import number_ids
+from nodewave.tables.ids import number_ids
 from nodewave.tables.table import Reading
 
 KEPT_OPTIONS = "id", "ends", "weight", "repeats", "decimal", "unlabelled"

@@ -11,8 +11,7 @@ from nodewave.runtime.errors import InputError
 from nodewave.runtime.notes import Notes, note
 from nodewave.tables import names
 from nodewave.tables.column import Column
-from nodewave.tables.ids import given_ids, id_column
-from nodewave.tables.numbering import number_ids
+from nodewave.tables.ids import given_ids, id_column, number_ids
 from nodewave.tables.table import Reading, Table
 
 LIKE_A_TIMESTAMP = 1e7  # 20240131, or seconds since 1970
@@ -41,7 +40,7 @@ def edges_of_table(table: Table, reading: Reading, ids: pl.Series | None = None)
     weight, unused = _weight_column(table, ends, reading)
     weights = None
     if weight is not None:
-        column = Column(table.frame[weight], table, reading.decimal)
+        column = Column(table.frame[weight], table)
         weights = column.checked(column.numbers(), f"Correct it, or add {NO_WEIGHTS}.").to_numpy()
     lists = [id_column(table, end) for end in ends]
     distinct, (*_, sources, targets) = number_ids(lists if ids is None else [ids, *lists])
@@ -64,8 +63,7 @@ def edges_of_matrix(adjacency: Any, ids: Any, origin: str) -> Edges:
 
 def _end_columns(table: Table, reading: Reading) -> tuple[str, str]:
     if reading.ends is not None:
-        source, target = (table.column(name, "--ends") for name in reading.ends)
-        return source, target
+        return table.column(reading.ends[0], "--ends"), table.column(reading.ends[1], "--ends")
     columns = {names.plain(column): column for column in table.frame.columns}
     pairs = [(columns[a], columns[b]) for a, b in names.ENDS if a in columns and b in columns]
     if len(pairs) == 1:
@@ -90,9 +88,7 @@ def _end_columns(table: Table, reading: Reading) -> tuple[str, str]:
     return rest[0], rest[1]
 
 
-def _weight_column(
-    table: Table, ends: tuple[str, str], reading: Reading
-) -> tuple[str | None, Notes]:
+def _weight_column(table: Table, ends: Any, reading: Reading) -> tuple[str | None, Notes]:
     """Take a column for the weight only if it is named so, or can hardly be anything else."""
     others = [column for column in table.frame.columns if column not in (*ends, names.UNNAMED)]
     if reading.weight is not None:
@@ -100,14 +96,14 @@ def _weight_column(
     elif table.has_header:
         weight = table.usual(names.WEIGHT, "--weight")
     else:
-        weight = _unnamed_weight(table, others[0], reading) if others else None
+        weight = _unnamed_weight(table, others[0]) if others else None
     unused = [repr(column) for column in others if column != weight]
     text = f"edge columns not used ({', '.join(unused[:5])}; --weight names a weight)"
     return weight, note("unused_edge_columns", len(unused), text)
 
 
-def _unnamed_weight(table: Table, name: str, reading: Reading) -> str | None:
-    values = Column(table.frame[name], table, reading.decimal).numbers().drop_nulls()
+def _unnamed_weight(table: Table, name: str) -> str | None:
+    values = Column(table.frame[name], table).numbers().drop_nulls()
     if len(values) < table.frame.height / 2 or (values == 1).all():
         return None
     if (values != values.round()).any() and (values.abs() < LIKE_A_TIMESTAMP).any():
@@ -120,15 +116,13 @@ def _unnamed_weight(table: Table, name: str, reading: Reading) -> str | None:
 
 def _checked(edges: Edges, table: Table | None = None) -> Edges:
     """Refuse weights that cannot serve as the odds of a random step."""
-    if edges.weights is None:
-        return edges
-    bad = np.flatnonzero(~((edges.weights >= 0) & (edges.weights < np.float64(1e100))))
-    if bad.size:
-        first = bad[0]
+    weights = np.empty(0) if edges.weights is None else edges.weights
+    bad = np.flatnonzero(~((weights >= 0) & (weights < np.float64(1e100))))
+    for first in bad[:1]:
         ends = (edges.ids[int(end[first])] for end in (edges.sources, edges.targets))
         raise InputError(
             f"{table.place(first) if table else edges.origin}: the edge from {next(ends)!r} to "
-            f"{next(ends)!r} has weight {edges.weights[first]:g} (bad weights: {bad.size:,}). "
+            f"{next(ends)!r} has weight {weights[first]:g} (bad weights: {bad.size:,}). "
             f"Use numbers from zero to below 1e100{f', or add {NO_WEIGHTS}' if table else ''}."
         )
     return edges

@@ -51,7 +51,7 @@ def read_features(source: Any, edges: Edges, reading: Reading) -> Nodes:
     else:
         is_long = plain <= {*names.FEATURE, *names.VALUE} or n_ids < table.frame.height
     if is_long:
-        return _nodes_of_entries(table, id_name, reading)
+        return _nodes_of_entries(table, id_name)
     return nodes_of_table(table, reading, known)
 
 
@@ -96,7 +96,7 @@ def _by_row(part: Nodes, edges: Edges) -> Nodes:
     )
 
 
-def _nodes_of_entries(table: Table, id_name: str, reading: Reading) -> Nodes:
+def _nodes_of_entries(table: Table, id_name: str) -> Nodes:
     rest = table.without(id_name)
     feature = rest.usual(names.FEATURE, "another name") or rest.frame.columns[0]
     value = rest.without(feature).frame.columns
@@ -104,7 +104,7 @@ def _nodes_of_entries(table: Table, id_name: str, reading: Reading) -> Nodes:
         value = [name for name in value if names.plain(name) in names.VALUE]
     entries = pl.DataFrame({"id": id_column(table, id_name), "value": 1.0})
     if value:
-        column = Column(table.frame[value[0]], table, reading.decimal)
+        column = Column(table.frame[value[0]], table)
         values = column.checked(column.numbers(), "Sparse features are id, feature, value.")
         entries = entries.with_columns(value=values)
     entries = entries.with_columns(feature=as_text(table.frame[feature]))

@@ -1,30 +1,103 @@
-"""Find the column that holds the labels."""
+"""The labels that come with a graph: find their column, keep it out of the features, save it."""
 
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
 import polars as pl
 
-from nodewave.readers.networks import GRAPH_FILES
+from nodewave.data.graph import BaseGraph
+from nodewave.features.encoding import Nodes
 from nodewave.readers.nodes import find_id
-from nodewave.runtime.errors import InputError
-from nodewave.runtime.files import file_kind
+from nodewave.runtime import launch
+from nodewave.runtime.errors import InputError, a_few
+from nodewave.runtime.files import GRAPH_FILES, PathLike, file_kind
+from nodewave.runtime.notes import Notes, note
+from nodewave.storage.archive import write_archive
+from nodewave.storage.state import stored
 from nodewave.tables import names
+from nodewave.tables.cells import as_text
+from nodewave.tables.names import plain
 from nodewave.tables.table import Reading, Table
+from nodewave.targets.labels import check_classes
+
+SAVED_GRAPH = ".nwg"
 
 
-def find_target(tables: list[Table], reading: Reading, saved: str | None) -> tuple[int, str] | None:
-    """Return the first table that has labels, and their column. They replace any ``saved`` ones."""
-    wanted = reading.target
-    if saved is not None and names.plain(wanted or saved) == names.plain(saved):
-        if tables and (own := tables[0].lookup(saved)):  # as a feature, it would give them away
-            return 0, own
+@stored("saved_labels", "target positions values")
+class LabelColumn(NamedTuple):
+    name: str
+    positions: np.ndarray
+    values: pl.Series
+
+
+@stored("saved_graph", "graph labels")
+class GraphWithLabels(NamedTuple):
+    graph: BaseGraph
+    labels: LabelColumn | None
+
+    def check_apart(self, origin: PathLike) -> None:
+        encoders = self.graph.encoded.encoders if self.graph.encoded else ()
+        name = self.labels.name if self.labels else "0"  # a number is only a column's place
+        if not name.isdigit() and plain(name) in (plain(encoder.name) for encoder in encoders):
+            raise InputError(f"{origin} has the target {name!r} as a feature. Add --ignore.")
+
+    def save(self, path: PathLike) -> None:
+        check_graph_name(path)
+        self.check_apart(path)
+        if launch.is_lead():
+            write_archive(path, "graph", self)
+
+
+def labels_as_arrays(labels: LabelColumn | None) -> Any:
+    return (labels.positions, labels.values.to_numpy()) if labels else np.empty((2, 0), dtype=int)
+
+
+def check_graph_name(path: PathLike) -> None:
+    if Path(path).suffix.lower() != SAVED_GRAPH:
+        raise InputError(f"{path}: a saved graph is known by its suffix. End it in {SAVED_GRAPH}.")
+
+
+def find_target(tables: list[Table], reading: Reading, is_apart: bool, saved: Any) -> Any:
+    """Return the index of the last table that has labels, and their column, or two Nones.
+
+    If they are ``apart``, only the last table is searched. They replace any ``saved`` ones.
+    """
+    wanted, last = reading.target, len(tables) - 1
+    if saved and not is_apart and names.plain(wanted or saved.name) == names.plain(saved.name):
+        if tables and (own := tables[-1].lookup(saved.name)):  # as a feature, it would be a leak
+            return last, own
         if wanted:
-            return None
-    for index, table in enumerate(tables):
+            return None, None
+    for index, table in list(enumerate(tables))[::-1][: 1 if is_apart else None]:
         found = usual_target(table, reading) if wanted is None else table.lookup(wanted)
         if found is not None and (wanted is not None or not _are_names(table, found)):
             return index, found
     if wanted is not None and not tables:
         raise InputError(f"No table holds the target {wanted!r}. Add --nodes or --labels.")
-    return None if wanted is None else (0, tables[0].column(wanted, "--target"))
+    if wanted is None and is_apart:
+        raise InputError(tables[-1].which_target())
+    return (None, None) if wanted is None else (last, tables[-1].column(wanted, "--target"))
+
+
+def split_labels(parts: list[Nodes], home: int, target: Any, is_apart: bool) -> Any:
+    """Return the labels, and the parts without the target; a table that is ``apart`` is unused."""
+    kept, notes, (origin, _, source, *_, rows) = [], Notes(), parts[home]
+    for index, part in enumerate(parts):
+        table = part.table and part.table.without(target if index == home else None)
+        if table and index == home and is_apart:
+            text = f"columns of {origin} not used ({a_few(table.frame.columns)})"
+            table, notes = None, notes + note("unused_columns", table.frame.width, text)
+        elif table and index != home and not target.isdigit() and (name := table.lookup(target)):
+            text = f"columns of {part.origin} not used, since {origin} has the labels ({name!r})"
+            table, notes = table.without(name), notes + note("target_copies", 1, text)
+        kept.append(part._replace(table=table if table and table.frame.width else None))
+    cells = source.frame[target]  # type: ignore[union-attr]
+    if not len(values := cells.drop_nulls()):
+        return None, kept, notes
+    classes = as_text(values).unique(maintain_order=True).to_list()
+    check_classes(classes, len(values), f"{origin}, column {target!r}")
+    return LabelColumn(target, rows[cells.is_not_null()].astype(int), values), kept, notes
 
 
 def usual_target(table: Table, reading: Reading) -> str | None:

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from nodewave.linalg.matrices import from_torch
 from nodewave.readers.edges import NO_EDGES, Edges, edges_of_matrix, edges_of_table
-from nodewave.readers.saved import SAVED_GRAPH, GraphWithLabels
+from nodewave.readers.labels import SAVED_GRAPH, GraphWithLabels
 from nodewave.runtime.errors import InputError, a_few
-from nodewave.runtime.files import ARRAY_FILES, file_kind, opening
+from nodewave.runtime.files import ARRAY_FILES, GRAPH_FILES, file_kind, opening
 from nodewave.storage.archive import read_archive
 from nodewave.tables import names
 from nodewave.tables.arrays import FEATURE_ARRAYS, first_of, one_of, read_arrays
@@ -22,11 +22,10 @@ from nodewave.tables.ids import given_ids
 from nodewave.tables.read import as_frame, is_table, read_table
 from nodewave.tables.table import Reading, Table
 
-GRAPH_FILES = (".graphml", ".gml", ".gexf")
 EDGE_ARRAYS = ("adj", "adjacency", "edges", "edge_index")
 LABEL_ARRAYS = ("labels", "y", "node_labels", "label")
 DRAWING = ("viz", "graphics")  # attributes that say how to draw a node
-GML_EXPONENT = r'"[^"]*"|#.*|(?<![\w.])(\d+\.?\d*|\.\d+)[eEdD]([-+]?\d+)\b'
+GML_EXPONENT = r'"[^"]*"|#.*|(?<![\w.])(\d+)\.?(\d*)[eEdD]([-+]?\d+)\b'
 
 
 class Network(NamedTuple):
@@ -135,9 +134,10 @@ def _of_networkx(graph: Any, reading: Reading, origin: str) -> Network:
     sides = enumerate(names.ENDS[0])
     ends = [series_of([name(link[i]) for link in links], end).cast(ids.dtype) for i, end in sides]
     details = _attributes([link[2] for link in links], ("id", *names.ENDS[0]), {"weight": 1.0})
-    edges = edges_of_table(Table(origin, pl.DataFrame(ends + details)), reading, ids)
+    table = Table(origin, pl.DataFrame(ends + details), decimal=reading.decimal)
+    edges = edges_of_table(table, reading, ids)._replace(has_rows=False)
     details = _attributes([data for _, data in graph.nodes(data=True)], ("id", *DRAWING), {})
-    return Network(edges._replace(has_rows=False), Table(origin, pl.DataFrame([ids, *details])))
+    return Network(edges, Table(origin, pl.DataFrame([ids, *details]), decimal=reading.decimal))
 
 
 def _attributes(records: list[Any], skipped: Any, defaults: dict[str, Any]) -> list[pl.Series]:
@@ -160,7 +160,5 @@ def _read_graph_file(path: Path, reading: Reading) -> Any:
         if not re.search(r"\bmultigraph\s+1", text):
             text = re.sub(r"(?m)^\s*graph\s*\[", "graph [ multigraph 1 ", text, count=1)
         # It also takes 2e-05 for the number 2 and an attribute named e-05.
-        text = re.sub(
-            GML_EXPONENT, lambda m: f"{float(f'{m[1]}e{m[2]}'):.17e}" if m[1] else m[0], text
-        )
+        text = re.sub(GML_EXPONENT, lambda m: f"{m[1]}.{m[2] or 0}e{m[3]}" if m[1] else m[0], text)
         return nx.parse_gml(text, label=None)

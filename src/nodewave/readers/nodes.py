@@ -1,6 +1,7 @@
 """Find the ids of a node table, and merge the rows that repeat one."""
 
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -10,12 +11,11 @@ from nodewave.runtime.notes import note
 from nodewave.tables import names
 from nodewave.tables.ids import given_ids, id_column, mostly_known
 from nodewave.tables.table import Reading, Table
+from nodewave.targets.labels import label_column
 
 
-def nodes_of_table(
-    table: Table, reading: Reading, known: pl.Series | None = None, target: str | None = None
-) -> Nodes:
-    """Split a table into its ids, which the column ``target`` cannot be, and the rest."""
+def nodes_of_table(table: Table, reading: Reading, known: Any = None, target: Any = None) -> Nodes:
+    """Split a table into ids and the rest, in which the labels of ``target`` are settled."""
     id_name: str | None = find_id(table.without(target), reading, known)
     if known is None and reading.id is None and _is_measurement(table, str(id_name)):
         id_name = None
@@ -23,6 +23,9 @@ def nodes_of_table(
     used = "rows numbered from 0" if id_name is None else f"id {id_name!r}"
     used += f", target {target!r}" if target is not None else ""
     notes, rest = (table.read_note(used), *table.notes), table.without(id_name)
+    if target is not None:
+        labels, respelled = label_column(table, target, reading)
+        notes, rest = notes + respelled, replace(rest, frame=rest.frame.with_columns(labels))
     if n_repeats := len(ids) - ids.n_unique():
         for cells in rest.frame:
             _check_repeats(table, ids, cells)

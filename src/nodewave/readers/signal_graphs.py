@@ -143,14 +143,14 @@ def _points_of_table(source: Path, data: SignalFile, reading: Reading) -> tuple[
     known = as_text(_node_ids(data.signals))
     table = read_table(source, reading, "coordinate", known, AXES)
     frame = table.frame.drop(c for c in table.frame.columns if names.plain(c) in names.INDEX)
-    counts = {c.name: Column(c, table, reading.decimal).numbers().count() for c in frame}
+    counts = {c.name: Column(c, table).numbers().count() for c in frame}
     numeric = [name for name, count in counts.items() if 2 * count > frame.height]
     axes = [c for c in numeric if names.plain(c) in AXES]
     axes = axes or [c for c in numeric if not names.is_key(c) and names.plain(c) not in names.ID]
     others = [c for c in table.frame.columns if c not in axes]
     named = [c for c in others if mostly_known(table.frame[c], known)]
     id_name = next(iter(named[::-1] + [c for c in others if c in frame.columns]), None)
-    points = signals_of_table(replace(table, frame=frame.select(axes)), reading.decimal).values
+    points = signals_of_table(replace(table, frame=frame.select(axes))).values
     order = "a row a node, in order" if id_name is None else f"id {id_name!r}"
     notes = (table.read_note(f"{order}, coordinates {a_few(axes)}"), *table.notes)
     if id_name is None:

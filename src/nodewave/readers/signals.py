@@ -54,7 +54,7 @@ def read_signals(
     roles["id"] = find(reading.id, "--id")
     if signals is None:
         rest = table.without(*{*roles.values(), *(find(c, "--ignore") for c in reading.ignore)})
-        signals = signals_of_table(rest, reading.decimal, wanted if table.has_header else None)
+        signals = signals_of_table(rest, wanted if table.has_header else None)
         if not table.has_header:  # then only their order says which node a column is
             signals = signals._replace(columns=None)
     if roles["target"] is not None:
@@ -109,10 +109,10 @@ def signals_of_array(data: Any) -> Signals:
 
 def signals_of_frame(data: Any, wanted: Wanted) -> Signals:
     frame = as_frame(data.reset_index(drop=True) if hasattr(data, "iloc") else data, "signal")
-    return signals_of_table(Table("The signals", frame), None, wanted)
+    return signals_of_table(Table("The signals", frame), wanted)
 
 
-def signals_of_table(table: Table, decimal: str | None, wanted: Wanted = None) -> Signals:
+def signals_of_table(table: Table, wanted: Wanted = None) -> Signals:
     """Read the columns as numbers. One such as ``id`` or ``sample_id`` names the signals."""
     keys = [c for c in table.frame if names.names_rows(c.name) and c.name not in (wanted or ())]
     keys = [c for c in keys if c.is_unique().all() or names.plain(c.name) == "id"]
@@ -126,9 +126,9 @@ def signals_of_table(table: Table, decimal: str | None, wanted: Wanted = None) -
         )
     columns = []
     for cells, values in zip(frame, frame.select(pl.all().cast(pl.Float64, strict=False))):
-        if values.null_count() > cells.null_count() or decimal == ",":
+        if values.null_count() > cells.null_count() or table.decimal == ",":
             advice = f"Correct it, or leave the column out (--ignore '{cells.name}')."
-            values = (column := Column(cells, table, decimal)).checked(column.numbers(), advice)
+            values = (column := Column(cells, table)).checked(column.numbers(), advice)
         columns.append(values.alias(cells.name))
     matrix, ids = pl.DataFrame(columns).to_numpy(order="c"), keys[-1] if keys else None
     return _checked(Signals(matrix, frame.width, 1, tuple(frame.columns), ids), table)

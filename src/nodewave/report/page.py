@@ -82,7 +82,8 @@ def _signal_parts(model: Any) -> Page:
     tables = (stage.clusters for stage in model.network_.architecture.stages)
     n_levels = sum(table.shape[1].bit_length() - 1 for table in tables if table is not None)
     coarsening, points = coarsen(model.graph_, n_levels, model.seed_), spectral_layout(model.graph_)
-    sizes, levels = np.ones(len(points)), []
+    sizes: Any = np.ones(len(points))
+    levels = []
     for graph, parents in zip(coarsening.graphs, [np.arange(len(points)), *coarsening.parents]):
         sums = np.column_stack([np.bincount(parents, axis * sizes) for axis in points.T])
         points = sums / (sizes := np.bincount(parents, sizes))[:, None]

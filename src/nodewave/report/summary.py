@@ -8,7 +8,7 @@ import numpy as np
 from nodewave.data.graph import BaseGraph
 from nodewave.evaluation.evaluation import Evaluation
 from nodewave.features.leaks import copied_columns, copies_note
-from nodewave.readers.saved import LabelColumn
+from nodewave.readers.labels import LabelColumn, labels_as_arrays
 from nodewave.readers.signals import SignalFile
 from nodewave.report.wording import Summary
 from nodewave.runtime.notes import Notes
@@ -17,8 +17,8 @@ from nodewave.targets.labels import labelled_rows
 
 
 def describe_files(graph: BaseGraph, labels: LabelColumn | None) -> Summary:
-    given = (labels.positions, labels.values.to_numpy()) if labels else np.empty((2, 0), int)
-    return _describe(graph, *given, copied_columns(graph.encoded, *given)[1])
+    positions, values = labels_as_arrays(labels)
+    return _describe(graph, positions, values, copied_columns(graph.encoded, positions, values)[1])
 
 
 def describe_nodes(model: Any, nodes: Any = None) -> Summary:
@@ -82,7 +82,7 @@ def describe_signals(data: SignalFile, graph: BaseGraph | None, notes: Any = Non
 
 def describe_contest(evaluation: Evaluation, tested_on: str) -> Summary:
     """Give a signal model's scores, and which won if a linear model ran beside it."""
-    facts = evaluation.facts() | {"tested_on": tested_on}
+    facts: Summary = evaluation.facts() | {"tested_on": tested_on}
     del facts["interval"]  # which is widened for folds
     if "features" not in evaluation.scores:
         return facts

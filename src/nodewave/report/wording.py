@@ -26,9 +26,8 @@ def input_facts(facts: Summary) -> list[Line]:
         lines.append(("Signals", f"{facts['signals']:,} on {nodes}{edges}{groups}"))
     elif "edges" in facts:
         nodes = f"{facts['nodes']:,} nodes ({facts['isolated_nodes']:,} isolated)"
-        lines.append(
-            ("Graph", f"{nodes}, {facts['edges']:,} edges, {facts['features']:,} features")
-        )
+        sizes = "{edges:,} edges, {features:,} features".format(**facts)
+        lines.append(("Graph", f"{nodes}, {sizes}"))
     return lines + _under("Labels", list(_label_facts(facts)))
 
 

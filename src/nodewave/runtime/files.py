@@ -16,6 +16,7 @@ from nodewave.runtime.errors import InputError
 PathLike = str | os.PathLike[str]
 DAMAGE = OSError, ValueError, EOFError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+GRAPH_FILES = (".graphml", ".gml", ".gexf")
 ARRAY_FILES = (".npz", ".npy", ".mtx")
 
 

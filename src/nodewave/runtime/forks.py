@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
@@ -37,7 +38,7 @@ def unforked(function: Callable[..., Value], *arguments: Any) -> Value:
             start = f"import sys; sys.path[:] = {sys.path}; import {__name__} as f; f.serve()"
             pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             _state["helper"] = subprocess.Popen([sys.executable, "-c", start], **pipes)
-        _send((os.getcwd(), function, arguments), _state["helper"].stdin)  # noqa: PTH109
+        _send((Path.cwd(), function, arguments), _state["helper"].stdin)
         result, error = pickle.load(_state["helper"].stdout)
     if error is not None:
         raise error

@@ -50,7 +50,8 @@ def _matrix_market(path: Path) -> Any:
         raise InputError(f"{path}, row {row} holds what is no number. Write numbers as 1.5e-3.")
     if b"." in numbers or b"e" in numbers:
         head = re.sub("(?i)integer", "real", head)
-    return scipy.io.mmread(io.BytesIO(head.encode() + numbers), spmatrix=False)
+    plain = io.BytesIO(head.encode() + numbers.replace(b"+", b""))
+    return scipy.io.mmread(plain, spmatrix=False)
 
 
 def _member(path: PathLike, members: Any, name: str) -> np.ndarray:

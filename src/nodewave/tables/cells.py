@@ -20,6 +20,14 @@ def text_of(value: Any) -> str:
     return str(value)
 
 
+def flat_array(items: Any, tuples_as_text: bool = False) -> np.ndarray:
+    """Return any sequence, or a matrix of one column, as an array whose items keep their types."""
+    if isinstance(items, Iterable) and not (isinstance(items, str) or hasattr(items, "shape")):
+        items = [str(i) if tuples_as_text and isinstance(i, tuple) else i for i in items]
+    values = np.asarray(items, dtype=None if hasattr(items, "dtype") else object)
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
 def series_of(values: Iterable[Any], name: str = "") -> pl.Series:
     """Return any sequence as a series; values of mixed types become text."""
     if isinstance(values, pl.Series):

@@ -24,11 +24,10 @@ TIME = r"[T ](\d{1,2}):(\d\d)(?::(\d\d))?(?:\.\d+)?\s*([AaPp][Mm])?\s*(?:Z|UTC|[
 
 @dataclass
 class Column:
-    """The cells, the table that they stand in, and the ``decimal`` mark if the user named one."""
+    """The cells, and the table that they stand in."""
 
     cells: pl.Series
     table: Table
-    decimal: str | None = None
 
     @property
     def is_numeric(self) -> bool:
@@ -50,8 +49,8 @@ class Column:
 
     def decimal_mark(self) -> str | None:
         """Return the decimal mark, if it was named or the cells show it."""
-        if self.decimal or self.cells.dtype != pl.String:
-            return self.decimal
+        if self.table.decimal or self.cells.dtype != pl.String:
+            return self.table.decimal
         bare = _bare(self.cells, self.unit)
         point, comma = (_with_decimal(bare, mark).count() for mark in ".,")
         return None if point == comma else "." if point > comma else ","
@@ -60,7 +59,7 @@ class Column:
         """Return floats, with null for a cell that is missing or no number."""
         if self.is_numeric:
             return self.cells.cast(pl.Float64)
-        cells, decimal = as_text(self.cells), self.decimal or decimal
+        cells, decimal = as_text(self.cells), self.table.decimal or decimal
         values = cells.cast(pl.Float64, strict=False)
         if values.null_count() == cells.null_count() and decimal != ",":
             return values

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -21,9 +22,7 @@ class UnclearHeader(InputError):
     """The first row could be a header or data. Ids from another file may settle it."""
 
 
-def with_header(
-    cells: Table, reading: Reading, known_ids: pl.Series | None, expected: Sequence[str]
-) -> Table:
+def with_header(cells: Table, reading: Reading, known_ids: Any, expected: Sequence[str]) -> Table:
     """Drop empty rows and titles, and name the columns."""
     if cells.frame.width and cells.frame.to_series().has_nulls():
         is_filled = cells.frame.select(pl.any_horizontal(pl.all().is_not_null()))
@@ -45,10 +44,9 @@ def with_header(
         start = _marked_rows(cells.frame)
     names = cells.frame.row(start) if has_header else cells.frame.columns
     body = start + has_header
-    assert cells.rows is not None
     notes = cells.notes + note("title_rows", start, f"title rows of {own.name}, skipped")
     table = Table(cells.origin, cells.frame[body:], has_header, cells.rows[body:], notes)
-    return _named(table, list(names))
+    return _named(replace(table, decimal=reading.decimal), list(names))
 
 
 def _filled(frame: pl.DataFrame) -> list[list[str]]:

@@ -1,16 +1,21 @@
-"""Users' ids: check them, and join lists of them."""
+"""Users' ids: check them, number them, and join lists of them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nodewave.runtime.errors import InputError, a_few
+from nodewave.runtime.kernels import kernel
 from nodewave.runtime.limits import MAX_NODES, check_limit
 from nodewave.tables.cells import are_floats, as_text, series_of, whole_numbers
 from nodewave.tables.table import Table
 
 FEWEST_MATCHES = 0.2  # of the shorter list
+CHUNK = 2**18  # ids hashed at once
+AHEAD = 64  # slots fetched together, so that their waits for memory overlap
+LOW = np.uint64(2**32 - 1)
 
 
 def id_column(table: Table, name: str) -> pl.Series:
@@ -71,3 +76,55 @@ def check_overlap(one: pl.Series, other: pl.Series, origins: tuple[str, str]) ->
             f"({a_few(other)}). Ids must be written alike; --id and --ends choose their columns."
         )
     return shared
+
+
+def number_ids(lists: Sequence[pl.Series]) -> tuple[pl.Series, list[np.ndarray]]:
+    """Return the distinct ids in order of appearance, and each list as positions among them.
+
+    Polars takes three times as long. Here, two ids count as one if 96 bits of their hashes agree;
+    among a billion ids, the odds that any two different ones do are below 1e-11.
+    """
+    if len({ids.dtype for ids in lists}) > 1:
+        lists = [as_text(ids) for ids in lists]
+    table, count = np.zeros((16, 2), dtype=np.uint64), 0
+    distinct, positions = [lists[0][:0]], [np.empty(len(ids), dtype=np.int32) for ids in lists]
+    for ids, codes in zip(lists, positions):
+        for start in range(0, len(ids), CHUNK):
+            chunk = ids[start : start + CHUNK]
+            if len(table) < (room := 3 * (count + len(chunk)) // 2):
+                old, table = table[table[:, 1] > 0], np.zeros((1 << room.bit_length(), 2), "u8")
+                keys, checks = old[np.argsort(old[:, 1] & LOW)].T.copy()  # in the order of codes
+                _enter(table, 0, keys, checks, np.empty(count, dtype=np.int32))
+            hashes = chunk.to_frame("id").select(a=pl.first().hash(1), b=pl.first().hash(2))
+            keys, checks = (part.to_numpy(writable=True) for part in hashes)
+            firsts = _enter(table, count, keys, checks, codes[start : start + CHUNK])
+            distinct.append(chunk.gather(firsts))
+            count += len(firsts)
+    return pl.concat(distinct, rechunk=True), positions
+
+
+@kernel
+def _enter(table: np.ndarray, count: int, keys: Any, checks: Any, codes: np.ndarray) -> np.ndarray:
+    """Fill ``codes``, and return the rows that are new.
+
+    A slot holds the key, and then 32 bits of the check beside the code plus 1.
+    """
+    mask, firsts, n_new = np.uint64(len(table) - 1), np.empty(len(keys), dtype=np.uint32), 0
+    fetched = np.empty(AHEAD, dtype=np.uint64)
+    for start in range(0, len(keys), AHEAD):
+        stop = min(start + AHEAD, len(keys))
+        for row in range(start, stop):
+            fetched[row - start] = table[keys[row] & mask, 1]
+        for row in range(start, stop):
+            slot, check, held = keys[row] & mask, checks[row] & ~LOW, fetched[row - start]
+            held = held or table[slot, 1]  # it may have been filled since
+            while held and (table[slot, 0] != keys[row] or held & ~LOW != check):
+                slot = (slot + np.uint64(1)) & mask
+                held = table[slot, 1]
+            if not held:
+                firsts[n_new] = row
+                n_new += 1
+                held = check | np.uint64(count + n_new)
+                table[slot, 0], table[slot, 1] = keys[row], held
+            codes[row] = (held & LOW) - np.uint64(1)
+    return firsts[:n_new]

@@ -1,19 +1,26 @@
 """Open a file of any tabular kind, or take a data frame, as one `Table`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import fastexcel
 import numpy as np
 import polars as pl
 
 from nodewave.runtime.errors import InputError, a_few
-from nodewave.runtime.files import ARRAY_FILES, WORKBOOKS, file_kind, is_path, opening
+from nodewave.runtime.files import (
+    ARRAY_FILES,
+    WORKBOOKS,
+    file_kind,
+    file_of,
+    is_path,
+    opening,
+)
 from nodewave.tables.cells import as_text, series_of
-from nodewave.tables.delimited import read_cells
+from nodewave.tables.delimited import read_cells, trim
 from nodewave.tables.header import with_header
 from nodewave.tables.names import UNNAMED
-from nodewave.tables.sheets import read_sheet
 from nodewave.tables.table import Reading, Table
 
 
@@ -26,22 +33,17 @@ def is_table(source: Any) -> bool:
     return is_file or is_frame(source) or isinstance(source, Mapping)
 
 
-def read_table(
-    source: Any,
-    reading: Reading,
-    role: str,
-    known_ids: pl.Series | None = None,
-    names: Sequence[str] = (),
-) -> Table:
-    """Read a path or a frame. ``known_ids`` and column ``names`` help to find the header."""
+def read_table(source: Any, reading: Reading, role: str, ids: Any = None, names: Any = ()) -> Table:
+    """Read a path or a frame. Known ``ids`` and column ``names`` help to find the header."""
     if not is_path(source):
-        return Table(f"the {role} table", as_frame(source, role))
+        return Table(f"the {role} table", as_frame(source, role), decimal=reading.decimal)
     with opening(source):
         if file_kind(source) in (".parquet", ".pq"):
-            return Table(str(source), pl.read_parquet(Path(source), glob=False))
+            frame = pl.read_parquet(Path(source), glob=False)
+            return Table(str(source), frame, decimal=reading.decimal)
         is_book = file_kind(source) in WORKBOOKS
         cells = read_sheet(source) if is_book else read_cells(Path(source), reading)
-    return with_header(cells, reading, known_ids, names)
+    return with_header(cells, reading, ids, names)
 
 
 def as_frame(source: Any, role: str) -> pl.DataFrame:
@@ -75,4 +77,33 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
     columns = {str(name): series_of(cells) for name, cells in items}
     for name in (str(name) for name, cells in items if cells.dtype == "category"):
         columns[name] = as_text(columns[name]).cast(pl.Categorical)
+    return pl.DataFrame(columns)
+
+
+def read_sheet(source: Any) -> Table:
+    """Read the sheet that is named, or the only one that is filled."""
+    path = file_of(source)
+    chosen = str(source).rpartition("#")[2] if path != Path(source) else None
+    with opening(path, fastexcel.FastExcelError):
+        book = fastexcel.read_excel(path.read_bytes())
+        if chosen is not None and chosen not in book.sheet_names:
+            raise InputError(f"{path} has no sheet {chosen!r}. It has {a_few(book.sheet_names)}.")
+        sheets = {name: _cells(book, name) for name in ([chosen] if chosen else book.sheet_names)}
+    filled = [name for name, frame in sheets.items() if not frame.is_empty()]
+    if not filled:
+        raise InputError(f"{source} has no rows.")
+    if len(filled) > 1:
+        raise InputError(f"{path} has the sheets {a_few(filled)}. Name one: '{path}#{filled[0]}'.")
+    frame, notes = trim(sheets[filled[0]], path.name)
+    return Table(str(source), frame, False, range(1, frame.height + 1), notes)
+
+
+def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+    """Read as text, which rounds numbers to nine decimals, and put back the digits so lost."""
+    texts = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    floats = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    columns = {}
+    for number, (text, exact) in enumerate(zip(texts, floats), 1):
+        is_rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
+        columns[str(number)] = exact.cast(pl.String).zip_with(is_rounded, text)
     return pl.DataFrame(columns)

@@ -63,9 +63,10 @@ class Table:
     origin: str
     frame: pl.DataFrame
     has_header: bool = True
-    rows: Sequence[int] | None = None  # each row's number in the file
+    rows: Any = None  # each row's number in the file
     notes: Notes = ()
     all_columns: Sequence[str] = ()  # as read, so that a number keeps its meaning
+    decimal: str | None = None  # the mark, if the user named one
 
     def __post_init__(self) -> None:
         if not self.all_columns:
@@ -125,4 +126,4 @@ class Table:
         if keep.all():
             return self
         rows = pl.Series(self.rows if self.rows is not None else range(1, len(keep) + 1))
-        return replace(self, frame=self.frame.filter(keep), rows=rows.filter(keep))  # type: ignore[arg-type]
+        return replace(self, frame=self.frame.filter(keep), rows=rows.filter(keep))

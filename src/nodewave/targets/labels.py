@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,7 @@ import polars as pl
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.limits import MAX_CLASSES, check_limit
 from nodewave.runtime.notes import Notes, note
-from nodewave.tables.cells import (
-    NUMBER,
-    UNLABELLED,
-    are_floats,
-    as_text,
-    blanked,
-    is_absent,
-    text_of,
-    whole_numbers,
-)
+from nodewave.tables import cells
 from nodewave.tables.table import Reading, Table
 
 DOUBTFUL = ("na", "none", "unknown", "unlabelled", "unlabeled", "-")
@@ -29,19 +20,19 @@ MINUS_ONE = ("-1", "-1.0")
 
 def label_column(table: Table, name: str, reading: Reading) -> tuple[pl.Series, Notes]:
     """Return a file's labels with one spelling for each class, and null where there is none."""
-    cells, place = whole_numbers(table.frame[name]), f"{table.origin}, column {name!r}"
-    if cells.dtype.is_nested():
+    given, place = cells.whole_numbers(table.frame[name]), f"{table.origin}, column {name!r}"
+    if given.dtype.is_nested():
         raise InputError(f"{place} holds several labels a row. Give each row one class.")
-    text = as_text(cells)
+    text = cells.as_text(given)
     seen = text.drop_nulls().unique(maintain_order=True).to_list()
     spelling = {label: unicodedata.normalize("NFC", label).strip() for label in seen}
     blank = _blank(set(spelling.values()), reading.unlabelled, DOUBTFUL, place)
     spelling = {label: clean for label, clean in spelling.items() if clean not in blank}
     classes, first_forms = set(spelling.values()), dict[str, str]()
-    were_floats = are_floats(pl.Series(list(classes), dtype=pl.String))
+    were_floats = cells.are_floats(pl.Series(list(classes), dtype=pl.String))
     for label, clean in spelling.items():
         if were_floats or (clean.endswith(".0") and clean[:-2] in classes):
-            clean = text_of(float(clean)) if were_floats else clean[:-2]
+            clean = cells.text_of(float(clean)) if were_floats else clean[:-2]
         first = first_forms.setdefault(clean.casefold(), clean)
         if first != clean and reading.label_case is None:
             raise InputError(
@@ -50,22 +41,15 @@ def label_column(table: Table, name: str, reading: Reading) -> tuple[pl.Series, 
             )
         spelling[label] = clean if reading.label_case == "keep" else first
     labels = text.replace_strict(spelling, default=None, return_dtype=pl.String)
-    notes = note(
-        "respelled_labels", (labels != text).sum(), "labels respelled to match their class"
-    )
-    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-        labels = whole_numbers(blanked(cells, labels.is_null()))
+    notes = note("respelled_labels", (labels != text).sum(), "labels respelled as their class")
+    if given.dtype.is_numeric() or given.dtype == pl.Boolean:
+        labels = cells.whole_numbers(cells.blanked(given, labels.is_null()))
     return labels, notes
 
 
 def label_array(labels: Any, n_rows: int | None = None, what: str = "") -> np.ndarray:
     """Return labels as a flat array, of which there must be one for each of ``n_rows``."""
-    if isinstance(labels, Iterable) and not isinstance(labels, str):
-        labels = labels if hasattr(labels, "__array__") else list(labels)
-    # NumPy would turn a list of text and NaN into the text "nan".
-    values = np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object)
-    if values.ndim == 2 and values.shape[1] == 1:
-        values = values[:, 0]
+    values = cells.flat_array(labels)
     items = values.flat if values.dtype == object else ()
     if values.ndim != 1 or any(isinstance(v, list | tuple | set | np.ndarray) for v in items):
         raise InputError(
@@ -80,7 +64,7 @@ def label_array(labels: Any, n_rows: int | None = None, what: str = "") -> np.nd
 def labelled_rows(labels: np.ndarray, unlabelled: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of the values that are labels, and those values."""
     items = labels.tolist()
-    text = {label: "" if is_absent(label) else text_of(label) for label in set(items)}
+    text = {label: "" if cells.is_absent(label) else cells.text_of(label) for label in set(items)}
     blank = _blank({"", *text.values()}, unlabelled, (), "The labels")
     rows = np.flatnonzero([text.get(label, "") not in blank for label in items])  # NaN is no key
     return rows, labels[rows]
@@ -105,7 +89,7 @@ def check_classes(classes: Collection[str], n_labels: int, place: str) -> None:
 
 
 def _is_continuous(classes: Collection[str], n_labels: int) -> bool:
-    if not all(NUMBER.fullmatch(label) and len(re.findall("[.,]", label)) < 2 for label in classes):
+    if not all(cells.NUMBER.fullmatch(c) and len(re.findall("[.,]", c)) < 2 for c in classes):
         return False
     values = np.array([float(label.replace(",", ".")) for label in classes])
     mostly_distinct = 2 * len(classes) > n_labels
@@ -116,10 +100,10 @@ def _is_continuous(classes: Collection[str], n_labels: int) -> bool:
 
 def _blank(labels: set[str], unlabelled: Any, doubtful: Collection[str], place: str) -> set[str]:
     """Return the labels that stand for no label, and ask about those that may."""
-    blank = {label for label in labels if label.casefold() in UNLABELLED}
+    blank = {label for label in labels if label.casefold() in cells.UNLABELLED}
     if unlabelled is not None:
         marks = unlabelled if isinstance(unlabelled, list | tuple) else [unlabelled]
-        blank |= {text_of(mark) + end for mark in marks for end in ("", ".0")}
+        blank |= {cells.text_of(mark) + end for mark in marks for end in ("", ".0")}
         if "" in marks:
             return blank
     for label in sorted(rest := labels - blank):

@@ -1,7 +1,6 @@
 """What is predicted. Other code asks the target, and never which kind it is."""
 
-from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
@@ -9,65 +8,50 @@ import polars as pl
 from nodewave.storage.state import stored
 
 
-class Target(ABC):
+class Target(Protocol):
     """Labels are encoded as ``values``. A model gives ``scores``, (n_rows, n_outputs), and the
     `link` turns those into its ``outputs``."""
 
     @property
-    @abstractmethod
     def n_outputs(self) -> int: ...
 
-    @abstractmethod
     def encode(self, labels: Any, unlabelled: Any) -> "Labels":
         """Return the rows of a sequence that have a label which can be learned from or scored."""
 
-    @abstractmethod
     def matrix(self, values: np.ndarray) -> np.ndarray:
         """Return the outputs of a model that is right."""
 
-    @abstractmethod
     def folds(self, values: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
         """Return a fold for each label, so that the folds are alike."""
 
-    @abstractmethod
     def has_peers(self, values: np.ndarray) -> np.ndarray:
         """Mark the labels that could be learned from the others."""
 
-    @abstractmethod
     def prior(self, values: np.ndarray) -> np.ndarray:
         """Return the scores of a model that knows only the labels."""
 
-    @abstractmethod
     def link(self, scores: np.ndarray) -> np.ndarray: ...
 
-    @abstractmethod
     def votes(self, scores: np.ndarray, floor: float) -> np.ndarray:
         """Return a member's scores on the scale on which members are added up."""
 
-    @abstractmethod
     def loss(self, scores: Any, truth: Any) -> Any:
         """Return the loss of tensors (copies, n_outputs, n_rows); ``truth`` holds the weights."""
 
-    @abstractmethod
     def blend_loss(self, scores: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the loss that a blend's weights minimise, and its gradient by the scores."""
 
-    @abstractmethod
     def calibrate(self, scores: np.ndarray, values: np.ndarray) -> float:
         """Return the factor on held-out scores that makes their confidence honest."""
 
-    @abstractmethod
     def merits(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Return how good each answer is; their mean is the metric."""
 
-    @abstractmethod
     def log_likelihoods(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray: ...
 
-    @abstractmethod
     def breakdown(self, scores: np.ndarray, values: np.ndarray, shown: Any) -> dict[str, Any]:
         """Return further metrics, for the kinds of label that the rows ``shown`` have."""
 
-    @abstractmethod
     def answers(self, outputs: np.ndarray) -> dict[str, pl.Series]:
         """Return the columns of a table of predictions."""
 

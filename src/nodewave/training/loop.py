@@ -15,8 +15,7 @@ from nodewave.training.checkpoints import Checkpoint
 from nodewave.training.devices import threads_for
 from nodewave.training.optimizers import Optimizer
 from nodewave.training.schedules import Plan
-from nodewave.training.steps import Steps
-from nodewave.training.task import Task
+from nodewave.training.steps import Steps, Task
 
 Progress = Callable[[float], None]  # is called with the share of the work that is done
 History = dict[str, list[float]]

@@ -19,7 +19,7 @@ from nodewave.targets.target import Labels
 from nodewave.training import losses, ranks
 from nodewave.training.node_batches import Inputs, network_inputs
 from nodewave.training.schedules import Schedule
-from nodewave.training.task import Batch, Task
+from nodewave.training.steps import Batch, Task
 
 MOST_VALIDATED = 5000  # nodes, when their neighbourhoods are sampled
 

@@ -14,24 +14,18 @@ from nodewave.runtime.errors import check_choice, check_number
 class Optimizer:
     """Update parameters, each with a weight decay of its own."""
 
-    def __init__(
-        self, name: str, decays: Iterable[tuple[Tensor, float]], momentum: float = 0.0
-    ) -> None:
+    def __init__(self, name: str, decays: Iterable[tuple[Tensor, float]], momentum: float = 0):
         check_choice("optimizer", name, ("adam", "adamw", "sgd"))
         self.name, self.momentum = name, momentum
-        self.groups: dict[float, list[Tensor]] = {}
+        # For each decay: the parameters, their two moments, and their counts of steps.
+        self.groups: dict[float, list[list[Tensor]]] = {}
         for parameter, decay in decays:
             check_number("weight_decay", decay)
-            self.groups.setdefault(decay, []).append(parameter)
-        self.parameters = [parameter for group in self.groups.values() for parameter in group]
-        self.moments = {
-            decay: (
-                [torch.zeros_like(parameter) for parameter in group],
-                [torch.zeros_like(parameter) for parameter in group],
-                [torch.zeros((), device=parameter.device) for parameter in group],
-            )
-            for decay, group in self.groups.items()
-        }
+            zeros = torch.zeros_like(parameter), torch.zeros_like(parameter)
+            state = parameter, *zeros, torch.zeros((), device=parameter.device)
+            for parts, part in zip(self.groups.setdefault(decay, [[], [], [], []]), state):
+                parts.append(part)
+        self.parameters = [parameter for group in self.groups.values() for parameter in group[0]]
 
     def step(self, loss: Tensor, rate: Any) -> None:
         """Move every parameter down the gradient of ``loss``; the rate may be a tensor."""
@@ -40,14 +34,14 @@ class Optimizer:
         loss.backward()
         with torch.no_grad():
             for decay, group in self.groups.items():
-                self._update(group, [parameter.grad for parameter in group], decay, rate)
+                self._update(*group, decay, rate)
 
     def tensors(self) -> list[Tensor]:
         """Return all that the optimizer remembers."""
-        return [part for moments in self.moments.values() for kind in moments for part in kind]
+        return [part for group in self.groups.values() for parts in group[1:] for part in parts]
 
-    def _update(self, group: list[Tensor], grads: list[Any], decay: float, rate: Any) -> None:
-        means, squares, steps = self.moments[decay]
+    def _update(self, group: Any, means: Any, squares: Any, steps: Any, *settings: Any) -> None:
+        grads, (decay, rate) = [parameter.grad for parameter in group], settings
         if self.name == "sgd":
             sgd(
                 group, grads, list(means), lr=rate, weight_decay=decay, momentum=self.momentum,

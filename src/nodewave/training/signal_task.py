@@ -18,7 +18,7 @@ from nodewave.runtime.kernels import spans
 from nodewave.targets.target import Labels
 from nodewave.training import ranks
 from nodewave.training.losses import by_class, validation_score
-from nodewave.training.task import Batch, Task
+from nodewave.training.steps import Batch, Task
 
 
 class Examples(NamedTuple):
@@ -56,14 +56,12 @@ class SignalTask(Task):
     smoothing: float
 
     def __post_init__(self) -> None:
-        self.resident, size = self._resident(), self.batch_size
+        self.resident, n = self._resident(), self.batch_size
         # Batches of nearly one size: a last one of a few signals would upset the statistics.
-        self.n_batches, self.is_steady = -(-len(self.examples.labels.values) // size), True
+        self.n_batches, self.is_steady = -(-len(self.examples.labels.values) // n), True
         blocks: Any = self.network.blocks
-        steps = (
-            b.operator.shape[0] * min(b.filter.costs(b.operator, size).values()) for b in blocks
-        )
-        self.work = float(size * sum(steps) + (size + 20) * self.network.weights[0].numel())
+        steps = (b.operator.shape[0] * min(b.filter.costs(b.operator, n).values()) for b in blocks)
+        self.work = float(n * sum(steps) + (n + 20) * self.network.weights[0].numel())
 
     def batches(self, epoch: int, rng: np.random.Generator) -> Iterator[Batch]:
         values, labels = self.examples
@@ -88,10 +86,8 @@ class SignalTask(Task):
         if self.validation is None:
             return None
         values, labels = self.validation
-        truth = self.truth(labels.matrix(), np.full((1, 1), 1 / len(labels.values)))
-        return validation_score(
-            logits_of(self.network, self.scaler, values, labels.positions), truth
-        )
+        logits = logits_of(self.network, self.scaler, values, labels.positions)
+        return validation_score(logits, self.truth(labels.matrix(), np.ones((1, 1)) / len(logits)))
 
     def _resident(self) -> Tensor | None:
         """Keep the scaled signals on a GPU, if they leave it most of its memory."""

@@ -1,27 +1,52 @@
-"""Take one step of training: directly or, on a GPU, by replaying a recording of it."""
+"""What a model tells the training loop, and one step of it: direct, or replayed on a GPU."""
 
 import threading
 import warnings
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from nodewave.nn.backend import has_kernels
+from nodewave.nn.backend import has_kernels, on_device
 from nodewave.nn.dropout import Rng
 from nodewave.training import ranks
 from nodewave.training.optimizers import Optimizer
-from nodewave.training.task import Batch, Task
 
 REHEARSALS = 2  # steps that fill the caches before one is recorded
 _recording = threading.Lock()
+Batch = tuple[Any, ...]
 
 
-class NotRecorded(Exception):
-    """A step ran directly, but could not be recorded."""
+class Task(ABC):
+    network: Any
+    n_batches: int
+    work: float  # rough multiplications a step
+    is_steady: bool  # whether a batch is only floats and tensors, in a few shapes
+
+    @abstractmethod
+    def batches(self, epoch: int, rng: np.random.Generator) -> Iterator[Batch]:
+        """Yield this rank's part of each batch of one epoch."""
+
+    @abstractmethod
+    def loss(self, network: nn.Module, noise: Rng, *batch: Any) -> Tensor:
+        """Return the loss of a batch, under the network or a wrapper of it."""
+
+    def settings(self, epoch: int) -> dict[str, float]:
+        """Return what else the history should note for this epoch."""
+        return {}
+
+    @abstractmethod
+    def validate(self) -> tuple[float, float] | None:
+        """Return the accuracy and the loss on the validation set, if there is one."""
+
+    def truth(self, right: np.ndarray, weights: np.ndarray) -> Tensor:
+        """Weigh the right outputs by (copies, n_labels), in the form that a loss takes."""
+        weighted = np.multiply(right.T, weights[:, None], dtype=np.float32, order="C")
+        return on_device(weighted, self.network.device)
 
 
 class Steps:
@@ -38,7 +63,7 @@ class Steps:
 
     def take(self, rate: float, batch: Batch) -> Tensor:
         """Learn from a batch, and return its loss."""
-        if isinstance(self.noise, torch.Generator):  # so that rng's state is all there is to save
+        if isinstance(self.noise, torch.Generator):  # so that a checkpoint need save only rng
             self.noise.manual_seed(self.rng.bit_generator.random_raw())
         if not self.can_replay:
             return self._learn(rate, *batch)
@@ -46,9 +71,12 @@ class Steps:
         shapes = tuple(getattr(part, "shape", None) for part in batch)
         if shapes not in self.replays:
             self.replays[shapes] = Replay(self.noise, (rate, *batch))
+        replay = self.replays[shapes]
         try:
-            return self.replays[shapes].run(self._learn, (rate, *batch))
-        except NotRecorded as error:
+            return replay.run(self._learn, (rate, *batch))
+        except RuntimeError as error:
+            if replay.graph is not None or replay.n_runs <= REHEARSALS:
+                raise
             warnings.warn(f"Steps run slower, as none could be recorded: {error}", stacklevel=1)
             # A broken recording can leave its generator unusable.
             self.noise = torch.Generator(self.noise.device).manual_seed(self.noise.initial_seed())
@@ -75,10 +103,7 @@ class Replay:
             (slot.copy_ if isinstance(part, Tensor) else slot.fill_)(part)
         self.n_runs += 1
         if self.n_runs == REHEARSALS + 1:
-            try:
-                self._record(step)
-            except RuntimeError as error:
-                raise NotRecorded(error) from error
+            self._record(step)
         if self.graph is None:
             return step(*self.slots)
         self.graph.replay()

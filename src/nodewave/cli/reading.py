@@ -1,0 +1,106 @@
+"""The commands that train nothing: they read files, or use a saved model."""
+
+from json import dumps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import nodewave
+from nodewave.cli import options
+from nodewave.cli.console import Console, check_paths, harmless
+from nodewave.runtime.errors import InputError
+
+
+def inspect(
+    files: options.NodeFiles,
+    layout: options.SignalLayout,
+    console: Console,
+    reading: options.ReadingOptions,
+    signals: options.file("Signals, with EDGES as their graph.") = None,
+) -> None:
+    """Show how files are read, without training anything."""
+    from nodewave.readers.signal_graphs import read_with_graph
+    from nodewave.report.summary import describe_files, describe_signals
+
+    for name, value in (files._replace(edges=None) if signals else layout)._asdict().items():
+        if value is not None:
+            raise InputError(f"--{name} {'does not go with' if signals else 'needs'} --signals.")
+    if signals is None:
+        console.summary(describe_files(*_read(files, reading)))
+    else:
+        data, graph, _ = read_with_graph(signals, files.edges, *layout, None, reading.given())
+        console.summary(describe_signals(data, graph))
+
+
+def pack(
+    save: Annotated[Path, Option(metavar="FILE.nwg", help="The saved graph.")],
+    files: options.NodeFiles,
+    console: Console,
+    reading: options.ReadingOptions,
+) -> None:
+    """Read a graph once, and save it as one file that every command takes for its edges."""
+    from nodewave.readers.labels import check_graph_name
+    from nodewave.report.summary import describe_files
+
+    check_graph_name(save)
+    check_paths(None, [save], files[:4])
+    (found := _read(files, reading)).save(save)
+    console.summary(describe_files(*found) | {"out": str(save)})
+
+
+def _read(files: options.NodeFiles, reading: options.ReadingOptions) -> Any:
+    from nodewave.readers.api import Sources, read
+
+    return read(Sources(*files), reading.given())
+
+
+def predict(
+    model: options.Model,
+    wanted: options.Predictions,
+    console: Console,
+    reading: options.ReadingOptions,
+    file: Annotated[Path | None, Argument(help="New signals, or a table of new nodes.")] = None,
+    edges: options.file("The edges of the new nodes.") = None,
+    features: options.Features = None,
+    device: options.Device = "auto",
+) -> None:
+    """Label new signals, or new nodes with their edges, without training again."""
+    from nodewave.readers.signals import read_signals
+    from nodewave.report.summary import as_records, describe_nodes
+    from nodewave.tables.table import Reading
+
+    check_paths(wanted.out, [], [model, file, edges, features])
+    loaded, given = nodewave.load(model, device), reading.given()
+    rows: Any
+    if hasattr(loaded, "extend"):
+        if "target" in given:
+            raise InputError(f"{model} labels nodes: only signals are scored against --target.")
+        n_old = loaded.graph_.n_nodes
+        if file or edges or features:
+            loaded = loaded.extend(file, edges, features=features, **given)
+        rows = loaded.graph_.index[n_old:] if loaded.graph_.n_nodes > n_old else None
+        summary = describe_nodes(loaded, rows)
+    elif file is None or edges or features:
+        raise InputError(f"{model} classifies signals: give one file of them, and no other.")
+    else:
+        settled = Reading(**{"target": ""} | loaded.options_ | given)
+        _, rows, labels, _, notes = read_signals(file, settled, wanted=loaded.columns_, later=True)
+        summary = {"predicted": rows.values.shape[0], "notes": as_records(notes + rows.gap_note())}
+        summary |= {} if labels is None else {"accuracy": loaded.score(rows, labels)}
+    console.write(loaded, rows, wanted, summary)
+    console.summary(summary)
+
+
+def explain(
+    model: options.Model,
+    node: Annotated[str, Argument(help="The node's id.")],
+    most: Annotated[int, Option(min=1, metavar="N", help="How many of each to list.")] = 10,
+    device: options.Device = "auto",
+    json: options.Json = False,
+) -> None:
+    """Show which labelled nodes and which features weighed most for one node."""
+    if not hasattr(loaded := nodewave.load(model, device), "explain"):
+        raise InputError(f"{model} classifies signals; only a model of nodes can explain one.")
+    found = loaded.explain(node, most)
+    print(dumps(found.as_dict()) if json else "\n".join(map(harmless, str(found).split("\n"))))
