@@ -1,6 +1,6 @@
 """Write a set of saved files in today's format, and what they answer.
 
-Run it in a new folder, once for each format. The files of a released format are never written again.
+Run it in a new folder, once for each format. The files of a released format never change.
 """
 
 import json

@@ -42,7 +42,7 @@ class Signals(NamedTuple):
         """Return the signals laid out as others are, with these columns, nodes and channels."""
         signals = self
         if columns and self.columns and self.columns != tuple(columns):
-            nodes = self.places(columns, optional).clip(0)  # any value serves for an unused node
+            nodes = self.positions(columns, optional).clip(0)  # any value serves for an unused node
             flat = (nodes[:, None] * self.n_channels + np.arange(self.n_channels)).ravel()
             values = LazyRows(self.values.shape[0], lambda rows: self.values[rows][:, flat])
             signals = self._replace(values=values, n_nodes=len(nodes), columns=tuple(columns))
@@ -53,12 +53,14 @@ class Signals(NamedTuple):
             )
         return signals
 
-    def places(self, names: Sequence[str], optional: Sequence[str] = ()) -> np.ndarray:
+    def positions(self, names: Sequence[str], optional: Sequence[str] = ()) -> np.ndarray:
         """Return the column of each name, in any case, and refuse a name that is missing."""
         own = self.columns or ()
-        places = {name.casefold(): place for place, name in enumerate(own)}
-        places |= {name: place for place, name in enumerate(own)}
-        found = np.array([places.get(name, places.get(name.casefold(), -1)) for name in names])
+        positions = {name.casefold(): place for place, name in enumerate(own)}
+        positions |= {name: place for place, name in enumerate(own)}
+        found = np.array(
+            [positions.get(name, positions.get(name.casefold(), -1)) for name in names]
+        )
         if missing := [n for n, place in zip(names, found) if place < 0 and n not in optional]:
             raise InputError(
                 f"The signals lack the column {a_few(missing)} (missing: {len(missing):,}). "

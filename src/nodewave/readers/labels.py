@@ -92,7 +92,7 @@ def split_labels(parts: list[Nodes], home: int, target: Any, is_apart: bool) -> 
             text = f"columns of {part.origin} not used, since {origin} has the labels ({name!r})"
             table, notes = table.without(name), notes + note("target_copies", 1, text)
         kept.append(part._replace(table=table if table and table.frame.width else None))
-    cells = source.frame[target]  # type: ignore[union-attr]
+    cells = source.frame[target]  # type: ignore[attr-defined]
     if not len(values := cells.drop_nulls()):
         return None, kept, notes
     classes = as_text(values).unique(maintain_order=True).to_list()

@@ -65,8 +65,8 @@ def match_graph(signals: Signals, graph: Graph) -> tuple[Graph, tuple[str, ...] 
     """
     ids, columns = tuple(as_text(graph.index)), signals.columns
     if columns is not None and (not graph.is_numbered or set(ids) == set(columns)):
-        places = signals.places(ids)
-        if len(extra := np.delete(columns, places)):
+        positions = signals.positions(ids)
+        if len(extra := np.delete(columns, positions)):
             raise InputError(f"The graph has no node for the column {a_few(extra)}. Drop it.")
     elif signals.n_nodes != graph.n_nodes:
         raise InputError(
@@ -76,10 +76,10 @@ def match_graph(signals: Signals, graph: Graph) -> tuple[Graph, tuple[str, ...] 
     elif graph.is_numbered:
         return graph, columns
     elif all(map(str.isdecimal, ids)) and max(map(int, ids)) <= signals.n_nodes:
-        places = np.argsort(np.argsort(list(map(int, ids))))
+        positions = np.argsort(np.argsort(list(map(int, ids))))
     else:
         return graph, ids
-    order = np.argsort(places)
+    order = np.argsort(positions)
     ordered = BaseGraph(graph.index.gather(order), graph.adjacency[order][:, order])
     return Graph.of(ordered, notes=graph.notes), columns
 
@@ -88,11 +88,11 @@ def _node_ids(signals: Signals) -> pl.Series:
     return pl.Series("id", signals.columns or range(signals.n_nodes))
 
 
-def _places(ids: pl.Series, origin: str, data: SignalFile) -> np.ndarray:
+def _positions(ids: pl.Series, origin: str, data: SignalFile) -> np.ndarray:
     """Return each id's column, or -1. Ids are the columns' names, or else all their numbers."""
     named, numbers = as_text(_node_ids(data.signals)), given_ids(None, data.signals.n_nodes)
-    if ((places := positions_in(named, ids)) >= 0).all() and data.signals.columns:
-        return places
+    if ((positions := positions_in(named, ids)) >= 0).all() and data.signals.columns:
+        return positions
     numbered = [p for first in (0, 1) if ((p := positions_in(numbers + first, ids)) >= 0).all()]
     if len(numbered) > 1 and len(ids):
         raise InputError(
@@ -106,19 +106,21 @@ def _places(ids: pl.Series, origin: str, data: SignalFile) -> np.ndarray:
     return positions_in(lower if lower.is_unique().all() else named, ids)
 
 
-def _mismatches(places: np.ndarray, origin: str, data: SignalFile) -> Notes:
-    absent = np.setdiff1d(np.arange(data.signals.n_nodes), places)
+def _mismatches(positions: np.ndarray, origin: str, data: SignalFile) -> Notes:
+    absent = np.setdiff1d(np.arange(data.signals.n_nodes), positions)
     text = f"columns that {origin} lacks, kept isolated ({a_few(_node_ids(data.signals)[absent])})"
-    extra = note("unmatched_ids", (places < 0).sum(), f"nodes of {origin} with no column, left out")
+    extra = note(
+        "unmatched_ids", (positions < 0).sum(), f"nodes of {origin} with no column, left out"
+    )
     return note("unmatched_ids", len(absent), text) + extra
 
 
 def _graph_of_edges(edges: Edges, data: SignalFile, reading: Reading) -> Graph:
-    places = _places(edges.ids, edges.origin, data)
-    sources, targets = places[edges.sources], places[edges.targets]
+    positions = _positions(edges.ids, edges.origin, data)
+    sources, targets = positions[edges.sources], positions[edges.targets]
     keep = (sources >= 0) & (targets >= 0)
     weights = None if edges.weights is None else edges.weights[keep]
-    notes, ids = edges.notes + _mismatches(places, edges.origin, data), _node_ids(data.signals)
+    notes, ids = edges.notes + _mismatches(positions, edges.origin, data), _node_ids(data.signals)
     own = Edges(edges.origin, ids, sources[keep], targets[keep], weights, True, notes)
     return Graph.of(assemble(own, [], reading)[0])
 
@@ -158,7 +160,7 @@ def _points_of_table(source: Path, data: SignalFile, reading: Reading) -> tuple[
     ids = id_column(table, id_name)
     if not ids.is_unique().all():
         raise InputError(f"{source}: these ids repeat: {a_few(ids.filter(ids.is_duplicated()))}.")
-    places = _places(ids, str(source), data)
+    positions = _positions(ids, str(source), data)
     placed = np.full((data.signals.n_nodes, len(axes)), np.nan)
-    placed[places[places >= 0]] = points[places >= 0]
-    return placed, notes + _mismatches(places, str(source), data)
+    placed[positions[positions >= 0]] = points[positions >= 0]
+    return placed, notes + _mismatches(positions, str(source), data)
