@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from common import CITATIONS, citation
+from scipy.sparse.csgraph import breadth_first_order
 
 import nodewave as nw
 
@@ -39,6 +40,7 @@ OPTIONS = {
     "school": {"target": "classname", "ignore": ["label"], "weight": ""},
 }
 TEN = (*CITATIONS, *list(FILES)[:7])
+PICKS = ("hubs", "degree²", "breadth-first", "by class")
 
 
 def path(name):
@@ -50,6 +52,11 @@ def load(name):
     if name in CITATIONS:
         graph, labels, *_ = citation(name)
         return graph, np.flatnonzero(labels >= 0), labels[labels >= 0]
+    if name not in FILES:
+        folder = path("suite") / name
+        words = folder / "features.npz"
+        files = {"nodes": folder / "nodes.parquet", "features": words if words.exists() else None}
+        return nw.read_graph(folder / "edges.parquet", **files, target="label", unlabelled="")
     files = {role: path(file) for role, file in FILES[name].items()}
     return nw.read_graph(**files, **OPTIONS.get(name, {}), unlabelled=-1)
 
@@ -69,3 +76,25 @@ def draw_by_class(nodes, labels, seed, per_class):
     rng = np.random.default_rng(seed)
     kept = [rng.permutation(np.flatnonzero(labels == c))[:per_class] for c in np.unique(labels)]
     return split(nodes, labels, np.concatenate(kept))
+
+
+def draw_as(kind, graph, nodes, labels, seed, n_labels=200):
+    """Pick labels as people do; ``kind`` is one of `PICKS`."""
+    rng, positions = np.random.default_rng(seed), graph.locate(nodes)
+    degrees = np.diff(graph.adjacency.indptr)[positions].astype(float)
+    if kind == "by class":
+        return draw_by_class(nodes, labels, seed, max(n_labels // len(np.unique(labels)), 2))
+    if kind == "hubs":
+        order = np.lexsort((rng.random(len(nodes)), -degrees))
+    elif kind == "degree²":
+        order = np.argsort(rng.exponential(size=len(nodes)) / (degrees**2 + 1e-9))
+    elif kind == "breadth-first":  # from a node of the largest component
+        sizes = np.bincount(graph.components)[graph.components[positions]]
+        start = rng.choice(positions[sizes == sizes.max()])
+        turns = np.full(graph.n_nodes, graph.n_nodes)
+        visited = breadth_first_order(graph.adjacency.copy(), start, return_predecessors=False)
+        turns[visited] = np.arange(len(visited))
+        order = np.argsort(turns[positions], kind="stable")
+    else:
+        order = rng.permutation(len(nodes))
+    return split(nodes, labels, order[:n_labels])

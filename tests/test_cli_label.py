@@ -38,8 +38,10 @@ def test_json_and_probabilities(cli, files):
     ).json()
     assert summary["classes"] == {"blue": 6, "green": 6, "red": 6}
     assert summary["status"] == {"given": 18, "predicted": 132, "no_evidence": 0}
-    sums = pl.read_parquet("o.parquet").select(pl.sum_horizontal("p_blue", "p_green", "p_red"))
-    assert sums.to_series().to_list() == pytest.approx([1] * 150)
+    table = pl.read_parquet("o.parquet")
+    sums = table["p_blue"] + table["p_green"] + table["p_red"]
+    assert sums.is_null().equals(table["status"] == "given")
+    assert sums.drop_nulls().to_list() == pytest.approx([1] * 132)
 
 
 @pytest.mark.parametrize(

@@ -222,7 +222,9 @@ def test_the_blend_recovers_the_true_weights_and_scale():
     votes, truth = rng.normal(size=(4000, 3, 3)), np.array([2.0, 0.5, 0])
     codes = (votes @ truth + rng.gumbel(size=(4000, 3))).argmax(axis=1)
     labels = Labels(Classes(np.arange(3)), np.arange(4000), codes)
-    np.testing.assert_allclose(fit_weights(votes, labels, np.ones(3)), truth, atol=0.12)
+    np.testing.assert_allclose(
+        fit_weights(votes, labels, np.ones(4000), np.ones(3)), truth, atol=0.12
+    )
     assert labels.target.calibrate(votes @ truth * 2, codes) == pytest.approx(0.5, abs=0.06)
 
 
@@ -266,7 +268,9 @@ def test_feature_effects_are_what_deleting_the_feature_changes(planted, member):
     x = member.features(whole)
     slopes = np.random.default_rng(0).normal(size=x.shape[1])
     change = (x[5] - member.features(without)[5]) @ slopes
-    assert member.effects(whole, x, 5, slopes * x[5])[column] == pytest.approx(change, rel=1e-3)
+    assert member.effects(whole, x, 5, [slopes * x[5]]).sum(axis=0)[column] == pytest.approx(
+        change, rel=1e-3
+    )
 
 
 class Tags(html.parser.HTMLParser):

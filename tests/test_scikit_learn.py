@@ -23,7 +23,8 @@ class OnRows:
             self.graph = None
 
     def predict_proba(self, X):
-        return self.extend(np.asarray(X)).probabilities_[self.graph_.n_nodes :].astype(float)
+        grown = self.extend(np.asarray(X))
+        return super(OnRows, grown).predict_proba()[self.graph_.n_nodes :]
 
     def predict(self, X):
         codes = self.predict_proba(X).argmax(axis=1)

@@ -23,25 +23,37 @@ def label(
     console: Console,
     reading: ReadingOptions,
     method: Annotated[Literal["auto", "dgcn", "gcn"], Option(help="The model.")] = "auto",
+    test: options.file("A table of ids and labels to score on, which is never trained on.") = None,
 ) -> Summary:
     """Label every node of a graph from a few labelled ones."""
-    from nodewave.report.summary import describe_model
+    from nodewave.readers.labels import read_labels
+    from nodewave.report.summary import add_test, describe_model
+    from nodewave.targets.classes import Classes
 
     if method == "auto" and (training.epochs or training.batch_size):
         raise InputError("--epochs and --batch-size are for --method gcn or dgcn.")
-    (kept,) = _checkpoints(training, wanted.out, files[:4], [""])
+    (kept,) = _checkpoints(training, wanted.out, [*files[:4], test], [""])
     if files.edges is None and files.knn is None:
         raise InputError("There are no edges. Name an edge list, or make edges with --knn 10.")
     graph, nodes, labels = nodewave.read_graph(**files._asdict(), **reading.given())
     if not len(nodes):
         hints = (found.text for found in graph.notes if found.kind == "no_target")
         raise InputError(next(hints, "No node has a label. Give some with --nodes or --labels."))
+    if test:  # which is checked before training starts
+        truth = read_labels(test, reading.given(), graph.index)[:2]
+        if set(graph.locate(truth[0])) <= set(graph.locate(nodes)):
+            raise InputError(
+                f"Every labelled node of {test} is trained on. Keep some labels apart."
+            )
+        Classes.of(labels, "").encode(truth[1], "")
     model = getattr(nodewave, METHODS[method])(graph, **training.settings())
-    _look_at(console, training.resume, [kept])
+    _check_leftovers(console, training.resume, [kept])
     with console.working() as progress:
         model.fit(nodes, labels, progress=progress, checkpoint=kept, resume=training.resume)
-    console.write(model, None, wanted, summary := describe_model(model) | {"method": method})
-    return console.summary(_keep(model, training, summary, None, [kept]))
+    summary = describe_model(model) | {"method": method}
+    evaluation = test and add_test(summary, model, *truth)
+    console.write(model, None, wanted, summary)
+    return console.summary(_save_outputs(model, training, summary, evaluation, [kept]))
 
 
 def train(
@@ -61,13 +73,13 @@ def train(
     kept = _checkpoints(training, None, [signals, graph, layout.coordinates, test], ["", "-twin"])
     data, links, other = read_with_graph(signals, graph, *layout, test, given := reading.given())
     model = nodewave.ChebNet(links, **training.settings())
-    _look_at(console, training.resume, kept)
+    _check_leftovers(console, training.resume, kept)
     with console.working() as progress:
         evaluation = fit_and_test(model, data, other, progress, kept, training.resume)
     model.options_ = {name: given[name] for name in ("id", "decimal") if name in given}
     summary = describe_signals(data, model.graph_, (other.notes if other else ()) + model.notes_)
     summary |= describe_contest(evaluation, "test file" if test else "held-out part")
-    return console.summary(_keep(model, training, summary, evaluation, kept))
+    return console.summary(_save_outputs(model, training, summary, evaluation, kept))
 
 
 def _checkpoints(training: Training, out: Any, inputs: Any, suffixes: list[str]) -> list[Any]:
@@ -81,7 +93,7 @@ def _checkpoints(training: Training, out: Any, inputs: Any, suffixes: list[str])
     return paths
 
 
-def _look_at(console: Console, resume: bool, checkpoints: list[Any]) -> None:
+def _check_leftovers(console: Console, resume: bool, checkpoints: list[Any]) -> None:
     """Look at what a broken run has left, before any training."""
     from nodewave.training.checkpoints import check_replaceable
 
@@ -92,7 +104,9 @@ def _look_at(console: Console, resume: bool, checkpoints: list[Any]) -> None:
         check_replaceable(path, finished_too=True)
 
 
-def _keep(model: Any, training: Training, summary: Summary, evaluation: Any, kept: Any) -> Summary:
+def _save_outputs(
+    model: Any, training: Training, summary: Summary, evaluation: Any, kept: Any
+) -> Summary:
     """Save the model and write the report, if asked, and then delete the checkpoints."""
     if training.save is not None:
         model.save(training.save)

@@ -69,6 +69,7 @@ class Training(NamedTuple):
 class ReadingOptions(NamedTuple):
     id: option(str, "COL", "The column of ids. Without a header, its number.") = None
     target: option(str, "COL", "The column of labels.") = None
+    name: option(str, "COL", "A column of names to show beside the ids.") = None
     ignore: option(list[str], "COL", "A column that is no feature. Repeatable.") = None
     ends: option(tuple[str, str], "COL COL", "The ends of an edge.") = None
     weight: option(str, "COL", "The column of edge weights, or '' for none.") = None

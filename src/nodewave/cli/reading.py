@@ -66,21 +66,30 @@ def predict(
     device: options.Device = "auto",
 ) -> None:
     """Label new signals, or new nodes with their edges, without training again."""
+    from nodewave.readers.labels import read_labels
     from nodewave.readers.signals import read_signals
-    from nodewave.report.summary import as_records, describe_nodes
+    from nodewave.report.summary import add_test, as_records, describe_nodes
+    from nodewave.tables.ids import positions_in
     from nodewave.tables.table import Reading
 
     check_paths(wanted.out, [], [model, file, edges, features])
     loaded, given = nodewave.load(model, device), reading.given()
     rows: Any
     if hasattr(loaded, "extend"):
+        n_old, truth = loaded.graph_.n_nodes, None
         if "target" in given:
-            raise InputError(f"{model} labels nodes: only signals are scored against --target.")
-        n_old = loaded.graph_.n_nodes
+            if file is None:
+                raise InputError("--target names a column of a table of nodes. Give one.")
+            *truth, ids = read_labels(
+                file, (loaded.graph_.options or {}) | given, loaded.graph_.index
+            )
+            file = file if (positions_in(loaded.graph_.index, ids) < 0).any() else None
         if file or edges or features:
             loaded = loaded.extend(file, edges, features=features, **given)
         rows = loaded.graph_.index[n_old:] if loaded.graph_.n_nodes > n_old else None
         summary = describe_nodes(loaded, rows)
+        if truth:
+            summary["accuracy"] = float(add_test(summary, loaded, *truth).merits().mean())
     elif file is None or edges or features:
         raise InputError(f"{model} classifies signals: give one file of them, and no other.")
     else:
@@ -96,11 +105,12 @@ def explain(
     model: options.Model,
     node: Annotated[str, Argument(help="The node's id.")],
     most: Annotated[int, Option(min=1, metavar="N", help="How many of each to list.")] = 10,
+    label: options.option(str, "CLASS", "The class to explain: by default, the likeliest.") = None,
     device: options.Device = "auto",
     json: options.Json = False,
 ) -> None:
-    """Show which labelled nodes and which features weighed most for one node."""
+    """Show what speaks for and against a class at one node."""
     if not hasattr(loaded := nodewave.load(model, device), "explain"):
         raise InputError(f"{model} classifies signals; only a model of nodes can explain one.")
-    found = loaded.explain(node, most)
+    found = loaded.explain(node, most, label)
     print(dumps(found.as_dict()) if json else "\n".join(map(harmless, str(found).split("\n"))))

@@ -17,7 +17,7 @@ from nodewave.storage.state import stored
 from nodewave.tables.cells import as_text, flat_array, text_of
 
 
-@stored("graph", "ids adjacency features notes options similarity")
+@stored("graph", "ids adjacency features notes options similarity names")
 @dataclass(frozen=True, eq=False, repr=False)
 class BaseGraph:
     """Checked, read-only arrays. `nodewave.Graph` adds the constructor that reads any input."""
@@ -28,6 +28,7 @@ class BaseGraph:
     notes: Notes = ()  # what was read, merged, dropped or imputed
     options: Any = field(default_factory=dict)  # of reading, for the files of later nodes
     similarity: Any = None  # how the edges were made, if from the features
+    names: pl.Series | None = None  # to show beside the ids
 
     def __post_init__(self) -> None:
         matrices = [self.adjacency, *([self.encoded.matrix] if self.encoded else [])]
@@ -78,6 +79,10 @@ class BaseGraph:
         pattern = with_entries(self.adjacency, np.broadcast_to(1.0, self.adjacency.nnz))
         return scipy.sparse.csgraph.connected_components(pattern, connection="strong")[1]
 
+    def identities(self, rows: Any) -> dict[str, pl.Series]:
+        """Return the ``id`` of the nodes at some positions, and their ``name`` if they have any."""
+        return {"id": self.index[rows]} | ({} if self.names is None else {"name": self.names[rows]})
+
     def labels_in_reach(self, labelled: np.ndarray) -> np.ndarray:
         """Count the labels that each node has a path to, its own included."""
         return np.bincount(self.components[labelled], minlength=self.n_nodes)[self.components]
@@ -93,10 +98,10 @@ class BaseGraph:
         if values.dtype.kind in "iu" and self.is_numbered:
             positions = np.where(values < self.n_nodes, values, -1).astype(np.int64)
         else:
-            ids, order = self._sorted
+            seed, hashes, order = self._hashed
             keys = pl.Series(map(text_of, values.tolist()), dtype=pl.String)
-            places = ids.search_sorted(keys).to_numpy().clip(max=len(ids) - 1)
-            positions = np.where(ids.gather(places) == keys, order[places].astype(int), -1)
+            found = order[hashes.searchsorted(keys.hash(seed).to_numpy()).clip(max=len(order) - 1)]
+            positions = np.where(as_text(self.index.gather(found)) == keys, found, -1)
         if (unknown := positions < 0).any():
             raise InputError(
                 f"The graph has no node {a_few(values[unknown])} (unknown ids: {unknown.sum():,}). "
@@ -105,10 +110,16 @@ class BaseGraph:
         return positions
 
     @cached_property
-    def _sorted(self) -> tuple[pl.Series, np.ndarray]:
-        """The ids as text in order, and their positions. A dict would be far larger."""
-        order = (ids := as_text(self.index)).arg_sort()
-        return ids.gather(order), order.to_numpy()
+    def _hashed(self) -> tuple[int, np.ndarray, np.ndarray]:
+        """A seed whose hashes tell the ids apart, those hashes in order, and their positions.
+
+        A dict would be far larger, and Polars' own search waits for threads that a fork has lost.
+        """
+        for seed in range(4):
+            hashes, order = np.unique(as_text(self.index).hash(seed), return_index=True)
+            if len(hashes) == self.n_nodes:
+                break
+        return seed, hashes, order
 
     def __repr__(self) -> str:
         n_features = 0 if self.features is None else self.features.shape[1]

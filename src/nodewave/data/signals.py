@@ -1,14 +1,14 @@
 """Many signals on the same nodes."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from nodewave.features.leaks import matching_columns
-from nodewave.linalg.matrices import Matrix, entries
+from nodewave.features.leaks import filled_on_one_side, leak_notes, matching_columns
+from nodewave.linalg.matrices import Matrix, entries, medians
 from nodewave.linalg.rows import BLOCK, LazyRows, row_blocks
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.notes import Notes, note
@@ -68,11 +68,23 @@ class Signals(NamedTuple):
             )
         return found
 
-    def copies_of(self, labels: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
-        """Return the columns that restate the labels, and the names of their nodes."""
-        step = len(labels) // 2000 + 1
-        copies = np.flatnonzero(matching_columns(self.values[::step], labels[::step]))
-        if len(copies) == self.values.shape[1]:
-            copies = copies[:0]  # noise-free signals, not a leak beside them
-        nodes = np.array(self.columns or range(self.n_nodes), dtype=str)
-        return copies, tuple(nodes[np.unique(copies // self.n_channels)].tolist())
+    def leaks(self, rows: np.ndarray, labels: np.ndarray, others: np.ndarray) -> Any:
+        """Return the columns that give away the labels of ``rows``, their nodes, and notes.
+
+        The ``others`` have no label.
+        """
+        step, values = len(rows) // 2000 + 1, self.values
+        copies = matching_columns(values[rows[::step]], labels[::step])
+        copies &= not copies.all()  # noise-free signals, not a leak beside them
+        one_sided = np.zeros_like(copies)
+        if len(others) and not sparse.issparse(values):
+            sides = np.stack([np.isin(np.arange(values.shape[0]), side) for side in (rows, others)])
+            usual, blocks = medians(values[others[:2000]]), row_blocks(values)
+            one_sided = filled_on_one_side(lambda part: ~np.isnan(values[part]), blocks, sides)
+            one_sided |= filled_on_one_side(
+                lambda part: abs(values[part] - usual) > 0, blocks, sides
+            )
+            one_sided &= ~copies & (not one_sided.all())
+        nodes = np.array(self.columns or range(self.n_nodes), dtype=str).repeat(self.n_channels)
+        names = [dict.fromkeys(nodes[found].tolist()) for found in (copies, one_sided)]
+        return np.flatnonzero(copies | one_sided), (*names[0], *names[1]), leak_notes(*names)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
+from torch import OutOfMemoryError
 
 from nodewave.ensemble.member import Folds, Member, Problem
 from nodewave.evaluation.evaluation import Evaluation
@@ -23,12 +24,12 @@ FLOOR = -6.0  # no member can veto a class by a log-probability below this
 Weights = dict[str, float]
 
 
-@stored("blend", "members folds weights weights_apart floor evaluation")
+@stored("blend", "members folds weights weights_unreached floor evaluation")
 class Blend(NamedTuple):
     members: list[Member]
     folds: Folds
     weights: Weights
-    weights_apart: Weights | None  # for rows with no path to a label, if some members need one
+    weights_unreached: Weights | None  # for rows with no path to a label, if members need one
     floor: float
     evaluation: Evaluation
 
@@ -40,57 +41,65 @@ class Blend(NamedTuple):
             scores = member.predict(problem._replace(previous=scores))
             yield member.name, _votes(scores, problem, self.floor)
 
-    def scores(self, answers: Iterable[tuple[str, Matrix]], is_apart: np.ndarray) -> np.ndarray:
+    def scores(self, answers: Iterable[tuple[str, Matrix]], is_unreached: np.ndarray) -> np.ndarray:
         """Add up the members' votes. One that is no number counts as an abstention."""
-        total = np.zeros((len(is_apart), self.evaluation.labels.target.n_outputs), np.float32)
+        total = np.zeros((len(is_unreached), self.evaluation.labels.target.n_outputs), np.float32)
         for name, votes in answers:
-            apart = (self.weights_apart or self.weights).get(name, 0)
-            weights = np.where(is_apart, apart, self.weights[name]).astype(np.float32)[:, None]
+            other = (self.weights_unreached or self.weights).get(name, 0)
+            weights = np.where(is_unreached, other, self.weights[name]).astype("f")[:, None]
             for rows in row_blocks(total) if weights.any() else ():
                 part = weights[rows] * votes[rows]
                 np.add(total[rows], part, out=total[rows], where=np.isfinite(part))
         return total
 
 
-def fit_blend(members: list[Member], problem: Problem, more: Any, answered: Any, job: Job) -> Any:
-    """Return the `Blend` of the members that apply and do not fail, their votes, and notes.
+def fit_blend(
+    members: list[Member], problem: Problem, held_out: Evaluation, copies: np.ndarray, job: Job
+) -> tuple[Blend, dict[str, Matrix], Notes]:
+    """Return the blend of the members that apply and do not fail, their votes, and notes.
 
-    It is judged on the folds and on any ``more`` labels, as far as their rows would be ``answered``
-    without them.
+    The first ``held_out`` labels are unseen by the given ``copies``, and the others by all.
     """
-    labels, folds, target = problem.labels, problem.folds, problem.labels.target
-    own = labels.take(keep := (folds.numbers >= 0) & answered[labels.positions])
-    more = more.take(answered[more.positions]) if more else labels.take([])
+    folds, target = problem.folds, problem.labels.target
+    own, more = np.split(held_out.labels.positions, [len(copies)])
     members = [member for member in members if member.applies(problem)]
     stages = np.cumsum([0, *(member.cost for member in members)]) / sum(m.cost for m in members)
     fitted, answers, votes, notes, scores = [], {}, [], Notes(), None
+    callers_errors: list[Exception] = []
+
+    def progress(share: float) -> None:
+        try:
+            job.progress(share)
+        except Exception as error:
+            callers_errors.append(error)
+            raise
+
     for member, start, stop in zip(members, stages, stages[1:]):
-        stage = job._replace(progress=part_of(job.progress, start, stop))
+        stage = job._replace(progress=part_of(progress, start, stop))
         scores = scores if member.refines else None
         try:
             member, scores = member.fit_predict(problem._replace(previous=scores), stage)
             answer: Matrix = _votes(scores, problem, FLOOR)
-            unseen = folds.by_copy(scores[own.positions])[range(keep.sum()), folds.numbers[keep]]
-            if not (np.isfinite(unseen).all() and np.isfinite(answer[more.positions]).all()):
+            unseen = folds.by_copy(scores[own])[range(len(own)), copies]
+            if not (np.isfinite(unseen).all() and np.isfinite(answer[more]).all()):
                 raise FloatingPointError("its answers are not numbers")
         except (ArithmeticError, ValueError, RuntimeError) as error:
-            # Bad input and lost ranks are no fault of the member's.
+            # Bad input, lost ranks and full memory are no fault of the member's.
             is_numerical = isinstance(error, ArithmeticError | np.linalg.LinAlgError)
-            if not is_numerical and (isinstance(error, InputError) or ranks.are_joined()):
+            is_outside = isinstance(error, InputError | OutOfMemoryError) or ranks.are_joined()
+            if callers_errors or (is_outside and not is_numerical):
                 raise
             notes += note("failed_members", 1, f"members left out ({member.name}: {error})")
             scores = None
-            job.progress(stop)  # if it was the caller who raised the error, it comes again
             continue
         fitted.append(member)
-        votes.append(np.concatenate([target.votes(unseen, FLOOR), answer[more.positions]]))
+        votes.append(np.concatenate([target.votes(unseen, FLOOR), answer[more]]))
         if isinstance(scores, np.ndarray):  # which the next member may overwrite
             answer = held(answer, np.empty(answer.shape, scores.dtype))
         answers[member.name] = answer
-    usable = np.append(target.has_peers(labels.values)[keep], np.ones_like(more.values, bool))
-    given = fitted, np.stack(votes, 2), Evaluation.of(own.followed_by(more), usable)
-    weights, apart, held_out = ranks.shared(_weigh(*given, problem, job.seed))
-    return Blend(fitted, folds, weights, apart, FLOOR, held_out), answers, notes
+    found = _weigh(fitted, np.stack(votes, 2), held_out, problem, job.seed)
+    weights, unreached, held_out = ranks.shared(found)
+    return Blend(fitted, folds, weights, unreached, FLOOR, held_out), answers, notes
 
 
 def _votes(scores: Matrix, problem: Problem, floor: float) -> LazyRows:
@@ -125,24 +134,26 @@ def _weigh(members: list[Member], votes: Any, held_out: Any, problem: Problem, s
 def cross_fit(votes: np.ndarray, held_out: Evaluation, start: np.ndarray, seed: int) -> Any:
     """Return calibrated weights for votes (n_labels, n_outputs, n_members), and each label's
     scores under weights that were fitted to other labels."""
-    labels, usable, start = held_out.labels, held_out.usable, start * 1.3 / (start.sum() or 1)
+    labels, counts, start = held_out.labels, held_out.weights, start * 1.3 / (start.sum() or 1)
     folds, scores = labels.target.folds(labels.values, 5, seed), np.empty(votes.shape[:2])
+
+    def fit(rows: np.ndarray) -> np.ndarray:
+        return fit_weights(votes[rows], labels.take(rows), counts[rows], start)
+
     for fold in np.unique(folds):
-        others = usable & (folds != fold)
-        weights = fit_weights(votes[others], labels.take(others), start)
-        scores[folds == fold] = votes[folds == fold] @ weights
-    factor = labels.target.calibrate(scores, labels.values) if held_out.is_telling() else 0.7
-    weights = fit_weights(votes[usable], labels.take(usable), start)
-    return factor * weights, (factor * scores).astype(np.float32)
+        scores[folds == fold] = votes[folds == fold] @ fit(held_out.usable & (folds != fold))
+    has_enough_labels = held_out.has_enough_labels()
+    factor = labels.target.calibrate(scores, labels.values, counts) if has_enough_labels else 0.7
+    return factor * fit(held_out.usable), (factor * scores).astype(np.float32)
 
 
-def fit_weights(votes: np.ndarray, labels: Labels, start: np.ndarray) -> np.ndarray:
-    """Minimise the target's loss plus ``‖w − start‖²`` over weights that are 0 or more."""
+def fit_weights(votes: np.ndarray, labels: Labels, counts: Any, start: np.ndarray) -> np.ndarray:
+    """Minimise the labels' weighted losses plus ``‖w − start‖²`` over weights of 0 or more."""
     flat, bounds = votes.reshape(-1, len(start)).astype(float), [(0, None)] * len(start)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         scores, away = (flat @ weights).reshape(votes.shape[:2]), weights - start
-        value, slopes = labels.target.blend_loss(scores, labels.values)
-        return value + away @ away, slopes.ravel() @ flat + 2 * away
+        losses, slopes = labels.target.blend_loss(scores, labels.values)
+        return counts @ losses + away @ away, (counts[:, None] * slopes).ravel() @ flat + 2 * away
 
     return scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x

@@ -50,6 +50,7 @@ class Member(ABC):
 
     name: str  # its key in weights_
     title: str  # for the report
+    about = ""  # what it goes by, in a few plain words
     sees: str  # "features", "graph", "both" or "nothing"
     start: float  # its weight before any evidence
     cost = 0  # of fitting, against the other members'
@@ -71,5 +72,8 @@ class Member(ABC):
         """Return the scores, (n_rows, copies * n_outputs), as an array or as `LazyRows`."""
 
     def influence(self, problem: Problem, row: int, contrast: np.ndarray) -> tuple[Any, Any]:
-        """Return what each label and each feature adds to ``contrast @`` the scores of a row."""
+        """Return what each label and each feature adds to ``contrast @`` the scores of a row.
+
+        The features' effects are (2, n_features): those of the row's own, and of other rows'.
+        """
         return 0, 0

@@ -18,6 +18,7 @@ from nodewave.storage.state import stored
 @dataclass
 class Neighborhood(NetworkMember):
     name, title, sees, start = "neighborhood", "Perceptron on the neighbourhood", "both", 0.2
+    about = "weighs a node apart from its neighbours, which may be unlike it"
     recipe = Recipe(input_dropout=0.4)
     hop_scale: float = 1.5
     degree_scale: float = 3
@@ -38,13 +39,13 @@ class Neighborhood(NetworkMember):
         return held(scores, np.empty(scores.shape, inputs.precision))
 
     def effects(self, inputs: NodeInputs, x: Matrix, node: int, by_input: np.ndarray) -> Any:
-        slopes = (by_input * reciprocal(x[[node]][0]))[:-4].reshape(3, -1)
+        slopes = (by_input[0] * reciprocal(x[[node]][0]))[:-4].reshape(3, -1)
         here, near = sparse.csr_array(([1.0], ([0], [node]))), inputs.view.rows(np.array([node]))
         further = sparse.csr_array(near.data[None]) @ inputs.view.rows(near.indices)
         mixes = here, transitions(inputs.graph.adjacency[[node]]), further
         gains = (inputs.standard(hop, self.hop_scale)[1] for hop in _hops(inputs))
-        parts = (g * inputs.feature_effects(m, s) for g, m, s in zip(gains, mixes, slopes))
-        return inputs.preparation.share * sum(parts)
+        own, *nearby = (g * inputs.feature_effects(m, s) for g, m, s in zip(gains, mixes, slopes))
+        return inputs.preparation.share * np.stack([own, sum(nearby)])
 
 
 def _hops(inputs: NodeInputs) -> list[Matrix]:

@@ -10,8 +10,8 @@ from torch.func import functional_call
 
 from nodewave.ensemble.member import Member, Problem
 from nodewave.ensemble.node_inputs import NodeInputs
-from nodewave.linalg.matrices import Matrix
-from nodewave.linalg.rows import held
+from nodewave.linalg.matrices import Matrix, dense, join
+from nodewave.linalg.rows import LazyRows, held
 from nodewave.nn.node_network import Architecture, NodeNetwork
 from nodewave.training.loop import History, Job, train
 from nodewave.training.node_batches import network_inputs, node_outputs
@@ -48,7 +48,7 @@ class NetworkMember(Member):
 
     def effects(self, inputs: NodeInputs, x: Matrix, node: int, by_input: np.ndarray) -> Any:
         """Turn what each input adds to a score into what each of the user's features adds."""
-        return by_input[: inputs.features.shape[1]]
+        return by_input[:, : inputs.features.shape[1]]
 
     def fit_predict(self, problem: Problem, job: Job) -> tuple[Self, Matrix]:
         (inputs, labels, folds, _), recipe = problem, self.recipe
@@ -88,8 +88,14 @@ class NetworkMember(Member):
         its loss would move the node: the product of two gradients, for all labels in one pass."""
         (inputs, labels, folds, _), network = problem, self.network
         x, nodes = self.features(inputs), np.append(labels.positions, row)
-        given = network_inputs(network, x, [inputs.view], nodes, 0 if inputs.is_large else None)
+        # One more input, which only the node has, shows how much of a gradient is the node's own.
+        mark = (np.arange(x.shape[0]) == row).astype(np.float32)[:, None]
+        marked = LazyRows(len(mark), lambda rows: join([x[rows], mark[rows]], 1))
+        seed = 0 if inputs.is_large else None
+        given = network_inputs(network, marked, [inputs.view], nodes, seed)
         weights = {n: part.detach().requires_grad_() for n, part in network.named_parameters()}
+        first = next(iter(weights))
+        weights[first] = torch.nn.functional.pad(weights[first], (0, 0, 0, 1))
 
         def scores(weights: dict[str, torch.Tensor]) -> torch.Tensor:
             outputs = functional_call(network, weights, (given.features, given.views))
@@ -101,9 +107,13 @@ class NetworkMember(Member):
             slopes = dict(zip(weights, torch.autograd.grad(score, list(weights.values()))))
         with torch.no_grad():
             # Biases move every node alike, so they say nothing about this one.
-            step = 0.01 / max(float(slope.abs().max()) for slope in slopes.values())
+            slope = slopes[first].clone()
+            slopes[first][-1] = 0
+            step = 0.01 / max(float(part.abs().max()) for part in slopes.values())
             after = scores({n: w + step * slopes[n] * (w.ndim > 1) for n, w in weights.items()})
-            moved, first = (after - before)[:-1, -1].numpy(), next(iter(weights))
-            by_input = (weights[first] * slopes[first]).sum(1).cpu().numpy()
+            moved, weight = (after - before)[:-1, -1].numpy(), weights[first][:-1]
+            total = (weight * slope[:-1]).sum(1).cpu().numpy()
+            own = dense(x[[row]])[0] * (weight @ slope[-1]).cpu().numpy()
+        effects = self.effects(inputs, x, row, np.stack([own, total - own]))
         # Every label counts as if it were still to be learned, or only the hard ones would show.
-        return moved[labels.matrix()] - moved.mean(axis=1), self.effects(inputs, x, row, by_input)
+        return moved[labels.matrix()] - moved.mean(axis=1), effects

@@ -15,6 +15,7 @@ from nodewave.storage.state import stored
 @stored("linear_member", "network history")
 class Linear(NetworkMember):
     name, title, sees, start = "linear", "Logistic regression on the features", "features", 0.1
+    about = "adds up what each of a node's own features says"
     recipe = LINEAR._replace(input_dropout=0.3)
 
     def applies(self, problem: Problem) -> bool:
@@ -27,11 +28,12 @@ class Linear(NetworkMember):
 @stored("perceptron_member", "network history")
 class Perceptron(Linear):
     name, title, recipe = "perceptron", "Perceptron on the features", Recipe(input_dropout=0.2)
+    about = "finds combinations of a node's own features"
 
     def features(self, inputs: NodeInputs) -> Matrix:
         center, gain = inputs.standard(inputs.projected)
         return inputs.matrix(lambda rows: (inputs.projected[rows] - center) * gain)
 
     def effects(self, inputs: NodeInputs, x: Matrix, node: int, by_input: np.ndarray) -> Any:
-        slopes = by_input * reciprocal(x[[node]][0]) * inputs.standard(inputs.projected)[1]
-        return inputs.feature_effects(sparse.csr_array(([1.0], ([0], [node]))), slopes)
+        slopes = by_input[0] * reciprocal(x[[node]][0]) * inputs.standard(inputs.projected)[1]
+        return inputs.feature_effects(sparse.csr_array(([1.0], ([0], [node]))), slopes) * [[1], [0]]

@@ -17,6 +17,7 @@ class Diffusion(Member):
     """Spread the labels, as personalised PageRank does."""
 
     name, title, sees, start = "diffusion", "Label diffusion", "graph", 0.15
+    about = "spreads the labels along the edges"
     damping: float = 0.9
     steps: int = 10
     floor: float = 0.02  # of probability, shared among the classes
@@ -51,6 +52,7 @@ class Smoothing(Member):
     """Take the neighbours' mean of the sharpened answers of the member before, or their labels."""
 
     title, sees, start, refines = "Prediction smoothing", "both", 0.15, True
+    about = "asks what a node's neighbours were found to be"
     name: str
     power: float = 4.0
     floor: float = 0.4
@@ -82,6 +84,7 @@ class Smoothing(Member):
 @dataclass
 class Prior(Member):
     name, title, sees, start = "prior", "Class shares", "nothing", 0.0
+    about = "knows only how common each class is"
 
     def predict(self, problem: Problem) -> Matrix:
         shares = np.log(problem.known().sum(axis=0) + 1, dtype=np.float32).ravel()

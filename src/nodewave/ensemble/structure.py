@@ -18,6 +18,7 @@ from nodewave.training.loop import Job
 @stored("degrees_member", "network history")
 class Degrees(NetworkMember):
     name, title, sees, start = "roles", "Logistic regression on degree features", "graph", 0.05
+    about = "goes by how many edges a node and its neighbours have"
     recipe = LINEAR
 
     def features(self, inputs: NodeInputs) -> Matrix:
@@ -31,6 +32,7 @@ class Degrees(NetworkMember):
 @dataclass
 class Spectral(Degrees):
     name, title, recipe = "modes", "Perceptron on the spectral embedding", Recipe()
+    about = "finds nodes that have like neighbours"
     vectors: Any = None
 
     def applies(self, problem: Problem) -> bool:

@@ -30,7 +30,7 @@ from nodewave.training.checkpoints import Checkpoint, fingerprint
 from nodewave.training.devices import find_device
 from nodewave.training.loop import Job
 
-MAPPED_FROM = 2**28  # bytes
+LARGE_FILE = 2**28  # bytes
 SYNONYMS = {"nodes": "X", "signals": "X", "labels": "y"}
 
 
@@ -39,7 +39,10 @@ def with_synonyms(method: Callable[..., Any]) -> Any:
 
     @wraps(method)
     def run(*arguments: Any, **named: Any) -> Any:
-        return method(*arguments, **{SYNONYMS.get(key, key): v for key, v in named.items()})
+        renamed = {SYNONYMS.get(key, key): value for key, value in named.items()}
+        if len(renamed) < len(named):
+            raise TypeError(f"{method.__name__}() got one argument twice, among {', '.join(named)}")
+        return method(*arguments, **renamed)
 
     return run
 
@@ -58,12 +61,14 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        return self.target_.classes
+        return self.target_.classes[self.target_.order]
 
     @with_synonyms
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on those of ``X`` that have a label."""
         found = self._evaluate(X, y)
+        if sample_weight is not None and np.shape(sample_weight) != (len(label_array(y)),):
+            raise InputError("sample_weight needs one number for each label.")
         weights = None if sample_weight is None else np.take(sample_weight, found.labels.positions)
         return float(np.average(found.merits(), weights=weights))
 
@@ -98,15 +103,19 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return all(hasattr(self, f"{key}_") for key in self.STATE)
 
+    def _outputs(self, X: Any) -> np.ndarray:
+        """Return the probabilities in the target's own order of the classes."""
+        raise NotImplementedError
+
     def _networks(self) -> list[torch.nn.Module]:
         return [self.network_]
 
-    def _begin(self, labels: Any, n_rows: int, what: str, unlabelled: Any) -> Any:
+    def _begin(self, labels: Any, n_rows: int, what: str, unlabelled: Any, order: Any = ...) -> Any:
         """Forget any earlier fit, find the classes, and return the encoded labels."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         labels = label_array(labels, n_rows, what)
-        self.target_ = Classes.of(labels, unlabelled)
+        self.target_ = Classes.of(labels[order], unlabelled)
         return self.target_.encode(labels, unlabelled)
 
     @contextmanager
@@ -118,7 +127,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
             raise InputError("resume=True needs the checkpoint= to go on from.")
         settings = self.get_params(deep=False) | {"graph": None, "device": None}
         plain = {name: value for name, value in settings.items() if not callable(value)}
-        title = re.sub(r"0x\w+", "", f"{type(self).__name__} {plain} {self.classes_.tolist()}")
+        title = re.sub(r"0x\w+", "", f"{type(self).__name__} {plain} {self.target_.names}")
         job, device = cache(lambda: fingerprint(title, *data)), find_device(self.device)
         with ranks.joined():
             ranks.check_same_job(job)
@@ -129,9 +138,15 @@ class Estimator(ClassifierMixin, BaseEstimator):
             if checkpoint:
                 checkpoint.finish()
 
+    def _unlabelled(self, graph: Graph) -> Any:
+        """Return the mark for no label. What reading the graph has settled is not asked again."""
+        read_with = (graph.options or {}).get("unlabelled")
+        return read_with if self.unlabelled is None else self.unlabelled
+
     def _evaluate(self, X: Any, y: Any) -> Evaluation:
-        unlabelled = "" if self.unlabelled is None else self.unlabelled
-        y = label_array(y, len(outputs := self.predict_proba(X)), "predictions")
+        check_is_fitted(self)
+        unlabelled = "" if (mark := self._unlabelled(self.graph_)) is None else mark
+        y = label_array(y, len(outputs := self._outputs(X)), "predictions")
         labels = self.target_.including(y, unlabelled).encode(y, unlabelled)
         padding = (0, 0), (0, labels.target.n_outputs - outputs.shape[1])
         scores = np.log(np.pad(outputs[labels.positions], padding).clip(1e-300))
@@ -139,8 +154,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def _table(self, outputs: np.ndarray, probabilities: bool, **columns: Any) -> pl.DataFrame:
         """Return the ``columns`` and, if asked for, one with the probabilities of each class."""
-        names = [f"p_{name}" for name in self.target_.names] if probabilities else []
-        return pl.DataFrame(columns | {name: p.astype(float) for name, p in zip(names, outputs.T)})
+        for code in self.target_.order if probabilities else ():
+            columns[f"p_{self.target_.names[code]}"] = outputs[:, code].astype(float)
+        return pl.DataFrame(columns, nan_to_null=True)
 
 
 def checked_outputs(outputs: np.ndarray) -> np.ndarray:
@@ -165,7 +181,7 @@ def load(path: PathLike, device: str = "auto") -> Any:
     >>> nw.load("sides.nw").predict([0]).tolist()
     ['top']
     """
-    is_large = Path(path).is_file() and Path(path).stat().st_size > MAPPED_FROM
+    is_large = Path(path).is_file() and Path(path).stat().st_size > LARGE_FILE
     model, place = read_archive(path, "model", mapped=is_large), find_device(device)
     for network in model._networks():
         network.to(place)

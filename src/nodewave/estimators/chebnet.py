@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 from nodewave.data.signals import Signals
 from nodewave.estimators.base import Estimator, checked_outputs, validation_pair, with_synonyms
 from nodewave.evaluation.splits import group_numbers, hold_out
-from nodewave.features.leaks import copies_note
 from nodewave.features.scaling import MOST_CELLS, fit_signal_scaler
 from nodewave.graph_ops.coarsen import coarsen
 from nodewave.graph_ops.normalize import scaled_laplacian
@@ -119,6 +118,7 @@ class ChebNet(Estimator):
         elif groups is not None:
             groups = label_array(groups, given.values.shape[0], "groups")[labels.positions]
             data.append(groups := group_numbers(groups))
+        unlabelled = np.delete(np.arange(given.values.shape[0]), labels.positions)
         share = self.validation_fraction
         share = 0.2 if share is None and groups is not None else share
         with self._job(data, progress, checkpoint, resume) as job:
@@ -126,13 +126,16 @@ class ChebNet(Estimator):
                 check_number("validation_fraction", share, below=1)
                 held = hold_out(labels.values, groups, share, job.seed)
                 held_out, labels = Examples(given.values, labels.take(held)), labels.take(~held)
-            self._prepare(given.take(labels.positions), labels.values, graph)
+            self._prepare(given._replace(columns=self.columns_), labels, unlabelled, graph)
             self._learn(Examples(given.values, labels), held_out, job)
         return self
 
     @with_synonyms
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return (n_signals, n_classes). The columns of a frame are matched by name."""
+        return self._outputs(X)[:, self.target_.order]
+
+    def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         values = self._aligned(X).values
         logits = logits_of(self.network_, self.scaler_, values, np.arange(values.shape[0]))
@@ -140,13 +143,13 @@ class ChebNet(Estimator):
 
     @with_synonyms
     def predict(self, X: Any) -> np.ndarray:
-        codes = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[codes]
+        codes = self._outputs(X).argmax(axis=1)
+        return self.target_.classes[codes]
 
     def predict_table(self, signals: Any, *, probabilities: bool = False) -> pl.DataFrame:
         """Return ``id`` (a frame's, or the row from 0), ``label`` and ``confidence``."""
         check_is_fitted(self)
-        outputs = self.predict_proba(given := self._aligned(signals))
+        outputs = self._outputs(given := self._aligned(signals))
         ids = pl.int_range(len(outputs), eager=True) if given.ids is None else given.ids
         return self._table(outputs, probabilities, id=ids, **self.target_.answers(outputs))
 
@@ -163,13 +166,14 @@ class ChebNet(Estimator):
         given = as_signals(signals, self.columns_)
         return given.like(self.columns_, self.shape_, self.unused_nodes_)
 
-    def _prepare(self, signals: Signals, codes: np.ndarray, graph: Graph | None) -> None:
+    def _prepare(self, given: Signals, labels: Any, unlabelled: Any, graph: Graph | None) -> None:
         """Learn the scale and, if none is given, the graph, from the training signals alone."""
         check_choice("scaling", self.scaling, ("auto", "max", None))
-        copies, self.unused_nodes_ = signals._replace(columns=self.columns_).copies_of(codes)
-        self.scaler_ = fit_signal_scaler(signals.values, self.scaling, copies)
+        unused, self.unused_nodes_, notes = given.leaks(labels.positions, labels.values, unlabelled)
+        signals = given.take(labels.positions)
+        self.scaler_ = fit_signal_scaler(signals.values, self.scaling, unused)
         self.graph_ = graph or ranks.shared(self._column_graph(signals))
-        self.notes_ = copies_note(self.unused_nodes_) + signals.gap_note()
+        self.notes_ = notes + signals.gap_note()
 
     def _column_graph(self, signals: Signals) -> Graph:
         """Join each node to the eight whose values go most closely with its own."""
@@ -202,7 +206,7 @@ class ChebNet(Estimator):
     def _length(self, n_signals: int) -> tuple[int, int]:
         """Return the batch size and the epochs; few signals get more, for about 1,000 steps."""
         size = int(np.clip(n_signals // 10, 16, 100))
-        if ranks.count() > 1:  # each step costs an exchange, so take fewer: but 150 an epoch
+        if ranks.count() > 1:  # larger batches save exchanges, down to 150 steps an epoch
             size = max(size, min(200 * ranks.count(), n_signals // 150))
         size = size if self.batch_size is None else self.batch_size
         check_count("batch_size", size)

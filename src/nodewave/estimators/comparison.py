@@ -27,9 +27,9 @@ MOST_LINEAR = 100_000_000  # numbers that the linear model, which must hold them
 def fit_and_test(
     model: ChebNet, data: SignalFile, test: Any, progress: Progress, paths: Any, resume: bool
 ) -> Evaluation:
-    """Fit ``model`` on all the signals. Without a ``test`` file, a twin is scored on a fifth.
+    """Fit ``model`` on all the signals. Without a ``test``, score a copy that trains on 80%.
 
-    The checkpoints at the two ``paths`` are the model's and the twin's.
+    The checkpoints at the two ``paths`` are the model's and the copy's.
     """
     target, rows, codes = Classes.of(data.labels, "").encode(data.labels, "")
     scored, start = model, 0.0
@@ -49,6 +49,7 @@ def fit_and_test(
     model.fit(data.signals, data.labels, progress=late, checkpoint=paths[0], resume=resume)
     found = scored._evaluate(test.signals, test.labels)
     parts = data.signals.take(rows), test.signals.take(found.labels.positions)
+    codes = scored.target_.codes(data.labels[rows])
     answers = _linear_answers(scored, codes, *(scored._aligned(part).values for part in parts))
     found.scores["features"] = found.labels.target.matrix(answers)
     return found

@@ -56,7 +56,7 @@ class DGCN(GCN):
         rows, inputs = self._locate(nodes), self._inputs()
         logits = (node_outputs(self.network_, inputs.full, view) for view in self._views(inputs))
         local, other = map(self._link, logits)
-        return local[rows], other[rows]
+        return local[rows][:, self.target_.order], other[rows][:, self.target_.order]
 
     def _views(self, inputs: NodeInputs) -> list[View]:
         check_choice("second_view", self.second_view, ("ppmi", "adjacency"))

@@ -1,22 +1,30 @@
-"""Which labelled nodes and which features weighed most in one node's answer."""
+"""What speaks for and against a class at one node."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.sparse.csgraph import dijkstra
 
+from nodewave.data.graph import BaseGraph
 from nodewave.ensemble.member import Folds, Member, Problem
+from nodewave.ensemble.node_inputs import NodeInputs
 from nodewave.linalg.matrices import dense
+from nodewave.runtime.notes import named, percent
 from nodewave.targets.target import Labels
 
 Influences = list[tuple[float, Member, Folds]]
 
 
 class Explanation(NamedTuple):
-    """``labelled`` has ``id``, ``label``, ``steps`` away and ``weight``, its share of the pull.
-    ``features`` has ``feature``, the node's own ``value``, and ``weight``: what the feature, here
-    and nearby, adds to the log-odds of ``label``."""
+    """Why a node is of the class ``label``, or is not.
+
+    ``neighbours`` counts those labelled so, and all that are labelled. ``labelled`` has ``id``,
+    ``label``, ``steps`` away and ``weight``, its share of the pull. ``features`` has ``feature``,
+    the node's ``value``, and the ``weight`` that it adds to the log-odds: in part as the node's
+    ``own``, and in part ``nearby``. The frames ``…_against`` hold what pulls the other way.
+    """
 
     node: Any
     label: Any
@@ -24,52 +32,82 @@ class Explanation(NamedTuple):
     status: str
     labelled: pl.DataFrame
     features: pl.DataFrame
+    labelled_against: pl.DataFrame
+    features_against: pl.DataFrame
+    neighbours: tuple[int, int]
+    runner_up: Any
+    runner_up_confidence: float | None
+    name: str | None
 
     def as_dict(self) -> dict[str, Any]:
-        tables = {"labelled": self.labelled.to_dicts(), "features": self.features.to_dicts()}
-        return self._asdict() | tables
+        fields = self._asdict().items()
+        return {key: v.to_dicts() if isinstance(v, pl.DataFrame) else v for key, v in fields}
 
     def __str__(self) -> str:
-        if self.label is None:
-            return f"{self.node} has no features and no path to a label."
-        lines = [f"{self.node} is {self.label} with a probability of {self.confidence:.0%}."]
+        node, (alike, n_labelled) = named(self.node, self.name), self.neighbours
+        if self.confidence is None or self.runner_up_confidence is None:
+            return f"{node} has no features and no path to a label."
+        count = f"{alike:,} of {n_labelled:,} labelled neighbour{'s' * (n_labelled != 1)}"
+        opening = f"{count} {'is' if alike == 1 else 'are'} {self.label}."
+        own, rival = (percent(min(p, 0.9999)) for p in (self.confidence, self.runner_up_confidence))
+        is_ahead = self.confidence >= self.runner_up_confidence
+        lines = [
+            opening if n_labelled else "No neighbour is labelled.",
+            f"{node} is {self.label} with a probability of {own}. The "
+            f"{'runner-up' if is_ahead else 'likeliest class'} is {self.runner_up}, with {rival}.",
+        ]
         if self.status == "given":
-            lines[0] += " It has a given label; this is the model's own view."
-        lines += ["Labelled nodes that weighed most"] * (self.labelled.height > 0)
-        for node, label, steps, weight in self.labelled.rows():
-            where = "no path" if steps is None else f"{steps} step{'s' * (steps != 1)} away"
-            lines.append(f"  {weight:5.0%}  {node} ({label}, {where})")
-        if self.features.height:
-            lines.append("Features that weighed most, here or nearby, in log-odds")
-        for feature, value, weight in self.features.rows():
-            lines.append(f"  {weight:+5.2f}  {feature} (here {value:g})")
+            lines.append("It has a given label; this is the model's own view.")
+        sides = ("For", 1, self.labelled), ("Against", -1, self.labelled_against)
+        for title, sign, labelled in sides:
+            if evidence := list(self._evidence(sign, labelled)):
+                lines += [f"{title} {self.label}", *evidence]
         return "\n".join(lines)
 
+    def _evidence(self, sign: int, labelled: pl.DataFrame) -> Iterator[str]:
+        features = pl.concat([self.features, self.features_against])
+        for part, title in ("own", "Its own features"), ("nearby", "Its neighbours' features"):
+            rows = features.filter(sign * pl.col(part) >= 0.005).sort(-sign * pl.col(part))
+            yield from [f"  {title}, in log-odds"] * (rows.height > 0)
+            for row in rows.to_dicts():
+                value = f" = {row['value']:g}" * (part == "own")
+                yield f"    {row[part]:+5.2f}  {row['feature']}{value}"
+        rows = labelled.filter(sign * pl.col("weight") >= 0.005)
+        yield from ["  Labelled nodes, by their share of the pull this way"] * (rows.height > 0)
+        for row in rows.to_dicts():
+            steps, node = row["steps"], named(row["id"], row.get("name"))
+            where = "no path" if steps is None else f"{steps} step{'s' * (steps != 1)} away"
+            yield f"    {percent(sign * row['weight']):>5}  {node}: {row['label']}, {where}"
 
-def explain(parts: Influences, inputs: Any, labels: Labels, node: int, odds: Any, most: int) -> Any:
-    """Name the labels and the features that pull most towards the node's most probable class."""
-    # The class is set against its rivals, each weighted by its probability.
-    rivals = np.where(is_top := np.arange(len(odds)) == odds.argmax(), 0, odds + 1e-12)
-    contrast, graph = (is_top - rivals / rivals.sum()).astype(np.float32), inputs.graph
-    pulls, effects = np.zeros(len(labels.values)), np.zeros(inputs.features.shape[1])
+
+def evidence(
+    parts: Influences, inputs: NodeInputs, labels: Labels, node: int, contrast: Any, most: int
+) -> list[pl.DataFrame]:
+    """Return the labels and the features that raise a contrast most, then those that lower it."""
+    pulls, effects = np.zeros(len(labels.values)), np.zeros((2, inputs.features.shape[1]))
     for weight, member, folds in parts:
         own_pulls, own_effects = member.influence(Problem(inputs, labels, folds), node, contrast)
         pulls += weight * own_pulls / (np.abs(own_pulls).sum() or 1)
         effects += weight * own_effects
-    rows, columns = (np.argsort(-w, stable=True)[: (w > 0).sum()][:most] for w in (pulls, effects))
-    top = labels.take(rows)
-    steps = dijkstra(graph.adjacency, indices=node, unweighted=True)[top.positions]
-    labelled = {
-        "id": graph.index.gather(top.positions),
-        "label": labels.target.answers(top.matrix())["label"],
-        "steps": pl.Series(steps).cast(pl.Int64, strict=False),
-        "weight": pulls[rows] / (pulls.clip(0).sum() or 1),
-    }
-    features = {
-        "feature": pl.Series(graph.feature_names, dtype=pl.String).gather(columns),
-        "value": np.empty(0)
-        if graph.features is None
-        else dense(graph.features[[node]])[0, columns],
-        "weight": effects[columns],
-    }
-    return pl.DataFrame(labelled), pl.DataFrame(features)
+    steps, frames = dijkstra(inputs.graph.adjacency, indices=node, unweighted=True), []
+    for sign in 1, -1:
+        rows, columns = _top(sign * pulls, most), _top(sign * effects.sum(axis=0), most)
+        top = labels.take(rows)
+        labelled = inputs.graph.identities(top.positions) | {
+            "label": labels.target.answers(top.matrix())["label"],
+            "steps": pl.Series(steps[top.positions]).cast(pl.Int64, strict=False),
+            "weight": pulls[rows] / ((sign * pulls).clip(0).sum() or 1),
+        }
+        frames += [pl.DataFrame(labelled), _features(inputs.graph, node, columns, effects)]
+    return frames
+
+
+def _top(weights: np.ndarray, most: int) -> np.ndarray:
+    return np.argsort(-weights, stable=True)[: min(most, (weights > 0).sum())]
+
+
+def _features(graph: BaseGraph, node: int, columns: np.ndarray, effects: Any) -> pl.DataFrame:
+    values = np.empty(0) if graph.features is None else dense(graph.features[[node]])[0, columns]
+    names, (own, nearby) = pl.Series(graph.feature_names, dtype=pl.String), effects[:, columns]
+    weights = {"weight": own + nearby, "own": own, "nearby": nearby}
+    return pl.DataFrame({"feature": names.gather(columns), "value": values, **weights})

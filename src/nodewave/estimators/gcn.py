@@ -97,10 +97,12 @@ class GCN(NodeEstimator):
         weights = self.target_.weights(self.class_weight, self.labels_.values)
         return Objective(weights, is_squared=self.loss == "squared_error")
 
-    def _learn(self, job: Job) -> Matrix:
+    def _prepare(self, seed: int) -> NodeInputs:
         check_choice("scaling", self.scaling, ("auto", "sum", None))
-        inputs = prepare(self.graph_, self.scaling, self.unused_columns_, job.seed, False)
-        self.preparation_, generator = inputs.preparation, torch.Generator().manual_seed(job.seed)
+        return prepare(self.graph_, self.scaling, self.unused_columns_, seed, blended=False)
+
+    def _learn(self, inputs: NodeInputs, job: Job) -> Matrix:
+        generator = torch.Generator().manual_seed(job.seed)
         network = NodeNetwork(self._architecture(inputs.full.shape[1]), generator)
         self.network_ = network.to(job.device)
         self.batch_size_, epochs = self._length(inputs)

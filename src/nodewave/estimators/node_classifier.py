@@ -14,17 +14,23 @@ from nodewave.ensemble.neighborhood import Neighborhood
 from nodewave.ensemble.network import NetworkMember
 from nodewave.ensemble.node_inputs import NodeInputs, prepare
 from nodewave.ensemble.own_features import Linear, Perceptron
+from nodewave.ensemble.picks import Descriptors, examine, unlabelled
 from nodewave.ensemble.propagation import Diffusion, Prior, Smoothing
 from nodewave.ensemble.structure import Degrees, Spectral
+from nodewave.ensemble.twins import find_twins, shared_folds
 from nodewave.estimators.explanation import Influences
 from nodewave.estimators.node_estimator import NodeEstimator
+from nodewave.evaluation.evaluation import INTERVAL_Z
+from nodewave.linalg.rows import row_blocks
 from nodewave.runtime.errors import InputError, a_few, check_count
 from nodewave.runtime.limits import check_memory
+from nodewave.runtime.notes import note
 from nodewave.runtime.seeds import Seed
 from nodewave.storage.state import stored
 from nodewave.tables.cells import series_of
 from nodewave.targets.labels import label_array
 from nodewave.targets.target import Labels
+from nodewave.training import ranks
 from nodewave.training.loop import History, Job
 
 MOST_HELD_OUT = 5000
@@ -47,7 +53,7 @@ class NodeClassifier(NodeEstimator):
     ['top', 'bottom']
     """
 
-    STATE = (*NodeEstimator.STATE, "blend")
+    STATE = (*NodeEstimator.STATE, "blend", "shift", "forecast", "in_sample")
 
     graph: Any
     _: KW_ONLY
@@ -65,70 +71,106 @@ class NodeClassifier(NodeEstimator):
         return {m.name: m.history for m in self.blend_.members if isinstance(m, NetworkMember)}
 
     def estimate(self) -> dict[str, Any]:
-        """Return ``accuracy`` with its 90% ``interval``, ``recall`` by class, the ``baselines``
-        with and without the graph, and ``graph_helps``: True, False, or None if it is unclear."""
+        """Return the ``accuracy`` to expect on the unlabelled nodes, and its 90% ``interval``.
+
+        Both are None where the labels are too few, or too ``unlike`` those nodes: ``differs_in``
+        then says how, and ``label_next`` which nodes would help. There are also ``recall`` by
+        class, the ``baselines`` with and without the graph, and ``graph_helps``.
+        """
         check_is_fitted(self)
-        found = self.blend_.evaluation
-        has_no_edges = found.is_telling() and not self.graph_.n_edges
-        return found.facts() | {"graph_helps": False if has_no_edges else found.graph_helps()}
+        found, forecast = self.blend_.evaluation, self.forecast_
+        has_no_edges = found.has_enough_labels() and not self.graph_.n_edges
+        facts = found.facts(INTERVAL_Z)
+        facts |= {"unlike": 0.0, "differs_in": None, "label_next": []}
+        facts["graph_helps"] = False if has_no_edges else found.graph_helps()
+        if forecast is None or not facts["tested"]:
+            return facts
+        facts |= {"unlike": forecast.unlike, "differs_in": forecast.cause}
+        facts["label_next"] = self.graph_.index.gather(forecast.examples).to_list()
+        return facts | dict(zip(("accuracy", "interval"), forecast.claim()))
 
     def suspects(self, most: int | None = None) -> pl.DataFrame:
         """Return the given labels, those most likely to be wrong first, each with the class that
         models which had not seen it would give, and the ``doubt`` in it from 0 to 1."""
         check_is_fitted(self)
         check_count("most", 1 if most is None else most)
-        found, classes = self.blend_.evaluation, series_of(self.classes_)
+        found, classes = self.blend_.evaluation, series_of(self.target_.classes)
         columns = {
-            "id": self.graph_.index.gather(found.labels.positions),
+            **self.graph_.identities(found.labels.positions),
             "label": classes.gather(found.labels.values),
             "suggested": classes.gather(found.scores["both"].argmax(axis=1)),
             "doubt": found.doubts(),
         }
         return pl.DataFrame(columns).sort("doubt", descending=True, maintain_order=True)[:most]
 
-    def _learn(self, job: Job) -> np.ndarray:
-        graph, labels = self.graph_, self.labels_
-        inputs = prepare(graph, "auto", self.unused_columns_, job.seed, blended=True)
-        self.preparation_, others = inputs.preparation, graph.labels_in_reach(labels.positions)
-        others[labels.positions] -= 1
-        answered = graph.described | (others > 0)
-        problem = Problem(inputs, labels, self._folds(inputs))
-        self.blend_, answers, notes = fit_blend(MEMBERS, problem, self.validation_, answered, job)
-        self.notes_ += notes
-        return self.blend_.scores(answers.items(), self._is_apart())
+    def _prepare(self, seed: int) -> NodeInputs:
+        return prepare(self.graph_, "auto", self.unused_columns_, seed, blended=True)
+
+    def _learn(self, inputs: NodeInputs, job: Job) -> np.ndarray:
+        labels, rest = self.labels_, unlabelled(inputs, self._given())
+        twins = ranks.shared(find_twins(inputs, labels.positions, rest))
+        problem = Problem(inputs, labels, self._folds(inputs, twins))
+        is_first = twins == np.arange(len(twins))
+        picks = ranks.shared(
+            examine(problem, self.validation_, is_first, rest, self.unused_columns_)
+        )
+        self.blend_, answers, notes = fit_blend(MEMBERS, problem, picks.held_out, picks.copies, job)
+        text = "labelled nodes that are near copies of another, held out with it"
+        self.notes_ += note("twins", (~is_first).sum(), text) + notes
+        scores = self.blend_.scores(answers.items(), self._is_unreached())
+        self.forecast_ = picks.forecast(self.blend_.evaluation, scores, len(rest))
+        self.shift_, self.in_sample_ = picks.shift, False
+        return scores
+
+    def _temper(self, outputs: np.ndarray, inputs: NodeInputs) -> np.ndarray:
+        if self.shift_ is not None:
+            unused = self.unused_columns_
+            descriptors = Descriptors(Problem(inputs, self.labels_, self.blend_.folds), unused)
+            for rows in row_blocks(outputs):
+                doubt = self.shift_.doubt(descriptors.of(rows))[:, None]
+                outputs[rows] += doubt * (1 / outputs.shape[1] - outputs[rows])
+        if not self.in_sample_:  # which models of format 1 are
+            positions, unseen = self._held_out()
+            outputs[positions] = unseen
+        return outputs
+
+    def _held_out(self) -> tuple[np.ndarray, np.ndarray]:
+        found = self.blend_.evaluation
+        rows = found.usable  # a class's only label cannot be foretold without itself
+        return found.labels.positions[rows], self.target_.link(found.scores["both"][rows])
 
     def _infer(self, inputs: NodeInputs) -> np.ndarray:
-        return self.blend_.scores(self.blend_.answers(inputs, self.labels_), self._is_apart())
+        return self.blend_.scores(self.blend_.answers(inputs, self.labels_), self._is_unreached())
 
-    def _is_apart(self) -> np.ndarray:
-        if self.blend_.weights_apart is None:
+    def _is_unreached(self) -> np.ndarray:
+        if self.blend_.weights_unreached is None:
             return np.zeros(self.graph_.n_nodes, dtype=bool)
         return self.graph_.labels_in_reach(self.labels_.positions) == 0
 
     def _influences(self, position: int) -> Influences:
-        members, folds, weights, apart, *_ = self.blend_
-        weights = apart if apart and self._is_apart()[position] else weights
+        members, folds, weights, unreached, *_ = self.blend_
+        weights = unreached if unreached and self._is_unreached()[position] else weights
         return [(weights[m.name], m, folds) for m in members if weights.get(m.name)]
 
     def _networks(self) -> list[Any]:
         return [m.network for m in self.blend_.members if isinstance(m, NetworkMember)]
 
-    def _folds(self, inputs: NodeInputs) -> Folds:
-        (target, _, values), n_labels = self.labels_, len(self.labels_.values)
+    def _folds(self, inputs: NodeInputs, twins: np.ndarray) -> Folds:
+        target, n_labels = self.target_, len(np.unique(twins))
         check_count("folds", 2 if self.folds is None else self.folds, least=2)
         n_folds = min(self.folds or (5 if n_labels < 300 else 3), n_labels)
-        numbers = target.folds(values, n_folds, self.seed_)
+        numbers = shared_folds(self.labels_, twins, n_folds, self.seed_)
         is_costly = n_labels >= 1000 and not inputs.can_train_whole(target.n_outputs)
         if self.folds is None and (n_labels > MOST_HELD_OUT or is_costly):  # hold out just one part
-            parts = target.folds(values, max(5, n_labels // MOST_HELD_OUT), self.seed_)
+            parts = shared_folds(self.labels_, twins, max(5, n_labels // MOST_HELD_OUT), self.seed_)
             numbers, n_folds = np.where(parts, -1, 0), 1
         n_bytes = 4.0 * self.graph_.n_nodes * (target.n_outputs * (3 + 2 * n_folds) + 100)
         check_memory("The default method", n_bytes, "Use --method gcn, or fewer folds.")
         return Folds.of(numbers, n_folds)
 
-    def _validation(self, validation: Any, unlabelled: Any) -> Labels:
-        held_out = super()._validation(validation, unlabelled)
-        names = self.target_.including(label_array(validation[1]), unlabelled).names
+    def _validation(self, validation: Any, blank: Any) -> Labels:
+        held_out = super()._validation(validation, blank)
+        names = self.target_.including(label_array(validation[1]), blank).names
         if strange := names[self.target_.n_outputs :]:
             raise InputError(
                 f"The validation set has classes that no training label has: {a_few(strange)}. "

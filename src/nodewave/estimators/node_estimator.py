@@ -10,13 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from nodewave.ensemble.node_inputs import NodeInputs, Preparation
 from nodewave.estimators.base import Estimator, checked_outputs, validation_pair, with_synonyms
-from nodewave.estimators.explanation import Explanation, Influences, explain
-from nodewave.features.leaks import copied_columns
+from nodewave.estimators.explanation import Explanation, Influences, evidence
+from nodewave.evaluation.evaluation import Evaluation
+from nodewave.features.leaks import leaky_columns
 from nodewave.linalg.matrices import Matrix
 from nodewave.linalg.rows import LazyRows, held
 from nodewave.readers.api import as_graph, extend_graph
 from nodewave.runtime.errors import InputError, a_few, check_count
 from nodewave.runtime.files import PathLike
+from nodewave.runtime.notes import Notes, note
 from nodewave.tables.cells import blanked, series_of
 from nodewave.targets.labels import label_array
 from nodewave.targets.target import Labels
@@ -47,38 +49,36 @@ class NodeEstimator(Estimator, ABC):
         ``resume`` goes on from there.
         """
         graph = as_graph(self.graph)
-        positions, unlabelled = graph.locate(X), self.unlabelled
-        if unlabelled is None:  # what reading has settled is not asked again
-            unlabelled = (graph.options or {}).get("unlabelled")
-        given, self.graph_ = self._begin(y, len(positions), "nodes", unlabelled), graph
-        self.labels_ = labels = self._once_each(given, positions)
+        positions, unlabelled = graph.locate(X), self._unlabelled(graph)
+        given = self._begin(y, len(positions), "nodes", unlabelled, np.argsort(positions))
+        self.graph_ = graph
+        self.labels_ = labels = self._one_label_per_node(given, positions)
         self.validation_ = None if validation is None else self._validation(validation, unlabelled)
-        known = labels.positions, self.classes_[labels.values]
-        self.unused_columns_, self.notes_ = copied_columns(graph.encoded, *known)
+        known = self._given().positions, self.target_.classes[self._given().values]
+        self.unused_columns_, self.notes_ = leaky_columns(graph.encoded, *known)
         data = [graph.adjacency, *self._given()[1:], labels.values, *(graph.encoded or ())[:1]]
         with self._job(data, progress, checkpoint, resume) as job:
-            scores = self._learn(job)
-        return self._settle(scores)
+            inputs = self._prepare(job.seed)
+            self.preparation_, scores = inputs.preparation, self._learn(inputs, job)
+        return self._store_probabilities(inputs, scores)
 
     @with_synonyms
     def predict_proba(self, X: Any = None) -> np.ndarray:
         """Return (n_nodes, n_classes) in the order of ``classes_``; the prior without evidence."""
-        rows = self._locate(X)
-        probabilities = self.probabilities_[rows].astype(np.float64)
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
-        return probabilities
+        return self._outputs(X)[:, self.target_.order]
 
     @with_synonyms
     def predict(self, X: Any = None) -> np.ndarray:
         """Return the most probable class of each node, by default of all."""
         rows = self._locate(X)
-        return self.classes_[self.probabilities_[rows].argmax(axis=1)]
+        return self.target_.classes[self.probabilities_[rows].argmax(axis=1)]
 
     def predict_table(self, nodes: Any = None, *, probabilities: bool = False) -> pl.DataFrame:
         """Return ``id``, ``label``, ``confidence`` and ``status`` for each node, by default all.
 
         The status is ``given`` (the label is the user's), ``predicted``, or ``no_evidence`` (no
-        features and no path to a label; the label is null).
+        features and no path to a label; the label is null). The ``probabilities`` of a given
+        label are those of models that did not see it, or else null.
         """
         rows, given = self._locate(nodes), self._given()
         codes = np.full(self.graph_.n_nodes, -1)
@@ -86,26 +86,41 @@ class NodeEstimator(Estimator, ABC):
         outputs, codes = self.probabilities_[rows], codes[rows]
         status = np.where(codes >= 0, 0, np.where(self.no_evidence_[rows], 2, 1))
         label, confidence = self.target_.answers(outputs).values()
-        own = series_of(self.classes_).gather(codes)
+        own = series_of(self.target_.classes).gather(codes)
         columns = {
-            "id": self.graph_.index[rows],
+            **self.graph_.identities(rows),
             "label": blanked(own.zip_with(pl.Series(status == 0), label), status == 2),
             "confidence": blanked(pl.Series(np.where(status, confidence, 1)), status == 2),
             "status": pl.Series(["given", "predicted", "no_evidence"]).gather(status),
         }
-        return self._table(outputs, probabilities, **columns)
+        if probabilities:
+            outputs = self.probabilities_.copy()
+            outputs[self.labels_.positions] = np.nan  # what was trained on would look too sure
+            if held_out := self._held_out():
+                outputs[held_out[0]] = held_out[1]
+        return self._table(outputs[rows] if probabilities else outputs, probabilities, **columns)
 
-    def explain(self, node: Any, most: int = 10) -> Explanation:
-        """Return the labelled nodes and the features that speak most for the node's class."""
+    def explain(self, node: Any, most: int = 10, label: Any = None) -> Explanation:
+        """Return what speaks most for and against a class, by default the node's most probable."""
         check_count("most", most)
-        (position,), (name, *_, status) = self._locate([node]), self.predict_table([node]).row(0)
-        influences = [] if self.no_evidence_[position] else self._influences(position)
-        probabilities = self.predict_proba([node])[0]
-        found = explain(influences, self._inputs(), self.labels_, position, probabilities, most)
-        if status == "no_evidence":
-            return Explanation(name, None, None, status, *found)
-        label = self.classes_[probabilities.argmax()].item()
-        return Explanation(name, label, float(probabilities.max()), status, *found)
+        (position,), row = self._locate([node]), self.predict_table([node]).row(0, named=True)
+        chances, classes = self._outputs([node])[0] + 1e-12, self.target_.classes.tolist()
+        code = chances.argmax() if label is None else self.target_.codes(label_array([label]))[0]
+        if code < 0:
+            raise InputError(f"There is no class {label!r}. There are {a_few(self.classes_, 20)}.")
+        # The class is set against its rivals, each weighted by its probability.
+        rivals = np.where(is_asked := np.arange(len(chances)) == code, 0, chances)
+        contrast, rival = (is_asked - rivals / rivals.sum()).astype(np.float32), rivals.argmax()
+        parts = [] if self.no_evidence_[position] else self._influences(position)
+        frames = evidence(parts, self._inputs(), self.labels_, position, contrast, most)
+        given = self._given()
+        near = given.values[np.isin(given.positions, self.graph_.adjacency[[position]].indices)]
+        asked, other = ((classes[c], float(min(chances[c], 1))) for c in (code, rival))
+        if row["status"] == "no_evidence":
+            asked = other = None, None  # type: ignore[assignment]
+        counts = int((near == code).sum()), len(near)
+        fields: Any = row["id"], *asked, row["status"], *frames, counts, *other, row.get("name")
+        return Explanation(*fields)
 
     def extend(self, nodes: Any = None, edges: Any = None, **options: Any) -> Self:
         """Return a model with the same weights on the graph grown by new ``nodes`` and ``edges``.
@@ -117,11 +132,15 @@ class NodeEstimator(Estimator, ABC):
         check_is_fitted(self)
         model, unused = copy.copy(self), self.unused_columns_
         model.graph = model.graph_ = extend_graph(self.graph_, unused, nodes, edges, options)
-        return model._settle(model._infer(model._inputs()))
+        return model._store_probabilities(inputs := model._inputs(), model._infer(inputs))
 
     @abstractmethod
-    def _learn(self, job: Job) -> Matrix:
-        """Fit to ``labels_``, set ``preparation_``, and return what `_infer` would."""
+    def _prepare(self, seed: int) -> NodeInputs:
+        """Learn what needs no labels."""
+
+    @abstractmethod
+    def _learn(self, inputs: NodeInputs, job: Job) -> Matrix:
+        """Fit to ``labels_``, and return what `_infer` would."""
 
     @abstractmethod
     def _infer(self, inputs: NodeInputs) -> Matrix:
@@ -130,6 +149,32 @@ class NodeEstimator(Estimator, ABC):
     @abstractmethod
     def _influences(self, position: int) -> Influences:
         """Return the members that make up a node's answer, each with its weight and folds."""
+
+    def _held_out(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Return labelled nodes, and their probabilities under models that did not see them."""
+        return None
+
+    def _temper(self, outputs: np.ndarray, inputs: NodeInputs) -> np.ndarray:
+        """Lower the probabilities that are known to be too sure."""
+        return outputs
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        rows = self._locate(X)
+        outputs = self.probabilities_[rows].astype(np.float64)
+        outputs /= outputs.sum(axis=1, keepdims=True)
+        return outputs
+
+    def _test(self, nodes: Any, labels: Any) -> tuple[Evaluation, Notes]:
+        """Score the labels of nodes that are predicted."""
+        positions = self._locate(nodes)
+        labels = label_array(labels, len(positions), "nodes")
+        is_given = np.isin(positions, self._given().positions)
+        is_blank = self.no_evidence_[positions]
+        notes = note("test_given", is_given.sum(), "test labels of labelled nodes, not scored")
+        notes += note("test_blank", is_blank.sum(), "test labels of unanswered nodes, not scored")
+        if not (keep := ~is_given & ~is_blank).any():
+            raise InputError("No test label is of a predicted node. Keep some labels apart.")
+        return self._evaluate(self.graph_.index.gather(positions[keep]), labels[keep]), notes
 
     def _inputs(self) -> NodeInputs:
         return NodeInputs(self.graph_, self.preparation_)
@@ -143,9 +188,10 @@ class NodeEstimator(Estimator, ABC):
         with np.errstate(invalid="ignore"):
             return checked_outputs(held(outputs, out))
 
-    def _settle(self, scores: Matrix) -> Self:
+    def _store_probabilities(self, inputs: NodeInputs, scores: Matrix) -> Self:
         """Keep the answers, with the prior where there are no features and no path to a label."""
-        outputs, self.no_evidence_ = self._link(scores), ~self.graph_.described
+        outputs = self._temper(self._link(scores), inputs)
+        self.no_evidence_ = ~self.graph_.described
         if self.no_evidence_.any():
             self.no_evidence_ &= self.graph_.labels_in_reach(self.labels_.positions) == 0
             outputs[self.no_evidence_] = self.labels_.matrix().mean(axis=0)
@@ -155,7 +201,7 @@ class NodeEstimator(Estimator, ABC):
     def _validation(self, validation: Any, unlabelled: Any) -> Labels:
         nodes, labels = validation_pair(validation, "nodes")
         labels = label_array(labels, len(positions := self.graph_.locate(nodes)), "nodes")
-        held_out = self._once_each(self.target_.encode(labels, unlabelled), positions)
+        held_out = self._one_label_per_node(self.target_.encode(labels, unlabelled), positions)
         if (both := np.intersect1d(held_out.positions, self.labels_.positions)).size:
             raise InputError(
                 f"The nodes {a_few(self.graph_.ids[both])} are both trained on and in the "
@@ -163,15 +209,16 @@ class NodeEstimator(Estimator, ABC):
             )
         return held_out
 
-    def _once_each(self, labels: Labels, positions: np.ndarray) -> Labels:
+    def _one_label_per_node(self, labels: Labels, positions: np.ndarray) -> Labels:
         """Turn the labels of rows into those of the nodes at their ``positions``, in order."""
         target, rows, values = labels
         distinct, first, inverse, _ = np.unique_all(positions[rows])
-        for other in np.flatnonzero(values != values[first][inverse])[:1]:
-            node, both = self.graph_.ids[positions[rows[other]]], [first[inverse[other]], other]
+        if (differs := values != values[first][inverse]).any():
+            both = [first[inverse[differs.argmax()]], differs.argmax()]
+            node, classes = self.graph_.ids[positions[rows[both[0]]]], self.target_.classes
             raise InputError(
-                f"The node {a_few([node])} has two labels: {a_few(self.classes_[values[both]])}, "
-                f"at positions {rows[both[0]]} and {rows[other]}. Keep one."
+                f"The node {a_few([node])} has two labels: {a_few(classes[values[both]])}, "
+                f"at positions {rows[both[0]]} and {rows[both[1]]}. Keep one."
             )
         return Labels(target, distinct, values[first])
 

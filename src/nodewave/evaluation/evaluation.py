@@ -1,6 +1,6 @@
 """How far to trust a model, judged on labels that it did not see."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy
@@ -8,29 +8,30 @@ import scipy
 from nodewave.storage.state import stored
 from nodewave.targets.target import Labels
 
-# For 90%. Wilson's 1.645 is too small here: the folds share their training labels, and each has
+# For 90%. The usual 1.645 is too small for folds: they share their training labels, and each has
 # fewer than the final model.
 INTERVAL_Z = 2.1
 LABEL_NOISE = 0.1  # the share of labels that `doubts` takes to name a class at random
-FEWEST_TO_AFFIRM, FEWEST_TO_DENY = 10, 50  # labels, that the graph helps
+FEWEST_TO_AFFIRM, FEWEST_TO_DENY = 10, 50  # labels for a yes and for a no in `graph_helps`
 
 
-@stored("evaluation", "labels usable scores")
+@stored("evaluation", "labels usable weights scores")
 class Evaluation(NamedTuple):
     """Held-out labels, and the scores of models by what they see: the model itself sees ``both``,
     and its baselines the ``features``, the ``graph`` or ``nothing``."""
 
     labels: Labels
     usable: np.ndarray  # whether there was another label to learn it from
+    weights: Any  # of the labels, adding up to their effective number; None for all 1
     scores: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, labels: Labels, usable: Any = True, **scores: np.ndarray) -> "Evaluation":
-        n_labels, prior = len(labels.values), labels.target.prior(labels.values)
-        usable = np.ones(n_labels, dtype=bool) & usable
-        return cls(labels, usable, {"nothing": np.tile(prior, (n_labels, 1)), **scores})
+    def of(cls, labels: Labels, usable: Any = True, weights: Any = 1.0, **scores: Any) -> Self:
+        ones, prior = np.ones(len(labels.values)), labels.target.prior(labels.values)
+        scores = {"nothing": np.tile(prior, (len(ones), 1)), **scores}
+        return cls(labels, ones * usable > 0, ones * weights, scores)
 
-    def is_telling(self) -> bool:
+    def has_enough_labels(self) -> bool:
         return bool(3 * self.usable.sum() > len(self.usable))
 
     def merits(self, sees: str = "both") -> np.ndarray:
@@ -39,17 +40,19 @@ class Evaluation(NamedTuple):
     def log_likelihoods(self, sees: str = "both") -> np.ndarray:
         return self.labels.target.log_likelihoods(self.scores[sees], self.labels.values)
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self, z: float = 1.645) -> dict[str, Any]:
         """Return the estimate as plain data, with ``None`` if most classes have just one label."""
-        if not self.is_telling():
+        if not self.has_enough_labels():
             return {"tested": 0, "accuracy": None, "interval": None, "baselines": {}, "recall": {}}
         # A class's only label counts, mostly as a miss: it stands for the classes with none.
-        (target, _, values), merits = self.labels, self.merits()
+        target, _, values = self.labels
+        weights = np.ones(len(values)) if self.weights is None else self.weights
+        means = {sees: float(np.average(self.merits(sees), None, weights)) for sees in self.scores}
         return {
-            "tested": len(merits),
-            "accuracy": float(merits.mean()),
-            "interval": wilson(merits.mean(), len(merits), INTERVAL_Z),
-            "baselines": {sees: float(self.merits(sees).mean()) for sees in self.scores},
+            "tested": int(np.count_nonzero(weights)),
+            "accuracy": means["both"],
+            "interval": wilson(means["both"], weights.sum(), z),
+            "baselines": means,
             **target.breakdown(self.scores["both"], values, self.usable),
         }
 
@@ -62,8 +65,9 @@ class Evaluation(NamedTuple):
     def graph_helps(self) -> bool | None:
         """Test whether the labels are likelier with the graph (one-sided, 5%)."""
         without = "features" if "features" in self.scores else "nothing"
-        gains = (self.log_likelihoods() - self.log_likelihoods(without))[self.usable]
-        if len(gains) < FEWEST_TO_AFFIRM or not self.is_telling():
+        counts = self.usable if self.weights is None else self.usable & (self.weights > 0)
+        gains = (self.log_likelihoods() - self.log_likelihoods(without))[counts]
+        if len(gains) < FEWEST_TO_AFFIRM or not self.has_enough_labels():
             return None
         is_likelier = gains.mean() > 1.645 * gains.std() / np.sqrt(len(gains)) + 0.01
         if is_likelier and self.merits().mean() > self.merits(without).mean():
@@ -77,7 +81,7 @@ class Evaluation(NamedTuple):
         return gaps.sum(), bool(n_gaps and scipy.stats.binomtest(n_wins, n_gaps).pvalue < 0.05)
 
 
-def wilson(share: float, count: int, z: float) -> tuple[float, float]:
+def wilson(share: float, count: float, z: float) -> tuple[float, float]:
     middle = (share + z * z / (2 * count)) / (1 + z * z / count)
     reach = z * np.sqrt(share * (1 - share) / count + (z / count / 2) ** 2) / (1 + z * z / count)
     return float(max(middle - reach, 0)), float(min(middle + reach, 1))

@@ -40,8 +40,12 @@ class Nodes(NamedTuple):
     def has_features(self) -> bool:
         return self.table is not None or self.matrix is not None
 
+    def without(self, *columns: str | None) -> "Nodes":
+        table = self.table and self.table.without(*columns)
+        return self._replace(table=table if table and table.frame.width else None)
 
-@stored("features", "matrix described encoders fills")
+
+@stored("features", "matrix described encoders fills gaps")
 class Features(NamedTuple):
     """The encoded, unscaled matrix, with what is needed to encode more rows the same way."""
 
@@ -49,6 +53,7 @@ class Features(NamedTuple):
     described: np.ndarray  # the nodes about which anything was given
     encoders: tuple[Encoder, ...]
     fills: np.ndarray  # by column, for missing numbers
+    gaps: Any = None  # a sparse mask of the numbers that described nodes lack, if any do
 
     def names(self) -> list[str]:
         return [name for encoder in self.encoders for name in encoder.feature_names()]
@@ -82,20 +87,31 @@ def grow_features(known: Features, parts: list[Nodes], n_new: int, unused: Any =
     """Add rows for new nodes. Only columns that became ``unused`` features may be missing."""
     if not n_new:
         return known, ()
-    if any(part.has_features for part in parts):
+    if parts:
         coded = [e for e in known.encoders if not isinstance(e, Number) or e.decimal == ","]
         spared = {names.plain(encoder.name) for encoder in coded}
         parts = [_with_numbers(_in_form_of(known, part), spared) for part in parts]
-        optional = {known.encoders[source].name for source in known.sources()[list(unused)]} - {""}
-        gaps = Table("", pl.DataFrame(schema=dict.fromkeys(optional, pl.String)))
-        parts.append(Nodes("", parts[0].ids[:0], gaps, rows=np.empty(0, dtype=int)))
+        needed = set(np.delete(known.sources(), list(unused)))
+        optional = [
+            e.name for index, e in enumerate(known.encoders) if index not in needed and e.name
+        ]
+        absent = Table("", pl.DataFrame(schema=dict.fromkeys(optional, pl.String)))
+        parts.append(Nodes("", parts[0].ids[:0], absent, rows=np.empty(0, dtype=int)))
         more, notes = _encode(known.encoders, known.fills, parts, n_new)
     else:
         blank = _spread_rows(known.matrix[:0], np.empty(0, dtype=int), n_new, known.fills)
-        more = known._replace(matrix=blank, described=np.zeros(n_new, dtype=bool))
+        more = known._replace(matrix=blank, described=np.zeros(n_new, dtype=bool), gaps=None)
         notes = note("featureless", n_new, "nodes with no features")
-    described = np.append(known.described, more.described)
-    return known._replace(matrix=join([known.matrix, more.matrix], 0), described=described), notes
+    matrix, described = join([known.matrix, more.matrix], 0), np.r_[known.described, more.described]
+    gaps = None
+    if known.gaps is not None or more.gaps is not None:
+        gaps = join([_gaps_of(known), _gaps_of(more)], 0)
+    return known._replace(matrix=matrix, described=described, gaps=gaps), notes
+
+
+def _gaps_of(features: Features) -> sparse.csr_array:
+    none = sparse.csr_array(features.matrix.shape, dtype=bool)
+    return none if features.gaps is None else features.gaps
 
 
 def _chosen_kinds(tables: list[Table], reading: Reading) -> dict[str, str]:
@@ -167,7 +183,7 @@ def _in_form_of(known: Features, part: Nodes) -> Nodes:
 def _encode(encoders: Any, fills: Any, parts: list[Nodes], n_nodes: int) -> tuple[Features, Notes]:
     """Encode every column, and fill its gaps with the given ``fills`` or its own median."""
     described, blocks, medians_used = np.zeros(n_nodes, dtype=bool), [], np.empty(0)
-    notes, n_missing = Notes(), 0
+    notes, n_missing, masks = Notes(), 0, []
     for block, part, encoder, column in _blocks(encoders, parts):
         if fills is not None and isinstance(encoder, Category):
             rows = encoder.entries(column.cells)["row"].unique()
@@ -185,10 +201,16 @@ def _encode(encoders: Any, fills: Any, parts: list[Nodes], n_nodes: int) -> tupl
             block = block if isinstance(encoder, Number) else np.array(block, order="C")
             np.copyto(block, fill.astype(block.dtype), where=gaps)
         blocks.append(_spread_rows(block, part.rows, n_nodes, fill))
+        masks.append(sparse.csr_array(blocks[-1].shape, dtype=bool))
+        if gaps.ndim == 2 and (gaps.any() or len(gaps) < n_nodes):
+            masks[-1] = np.ones(blocks[-1].shape, dtype=bool)
+            masks[-1][part.rows] = gaps
         medians_used = np.append(medians_used, fill)
     notes += note("imputed", n_missing, "empty feature cells, filled with the column's median")
     notes += note("featureless", n_nodes - int(described.sum()), "nodes with no features")
-    return Features(join(blocks, 1), described, encoders, medians_used), notes
+    masks = [m if sparse.issparse(m) else sparse.csr_array(m & described[:, None]) for m in masks]
+    mask = join(masks, 1) if any(mask.nnz for mask in masks) else None
+    return Features(join(blocks, 1), described, encoders, medians_used, mask), notes
 
 
 def _blocks(encoders: Sequence[Encoder], parts: list[Nodes]) -> Iterator[Any]:

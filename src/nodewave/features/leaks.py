@@ -1,25 +1,45 @@
-"""Find features that are a copy of the target."""
+"""Find features that give the labels away: copies of the target, and notes from the labelling."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy import sparse
 
 from nodewave.features.encoding import Features
 from nodewave.features.items import Category
-from nodewave.linalg.matrices import Matrix
+from nodewave.linalg.matrices import Matrix, centred, medians
+from nodewave.linalg.rows import row_blocks
 from nodewave.runtime.errors import a_few
 from nodewave.runtime.notes import Notes, note
 from nodewave.tables.cells import text_of
 
-ODDS = 1e-3  # a match counts as a copy if chance would give it less often than this
+ODDS = 1e-3  # a pattern counts as a leak if chance would give it less often than this
 
 
-def copied_columns(features: Features | None, positions: Any, labels: Any) -> tuple[Any, Notes]:
-    """Return the matrix columns that restate the labels, and a note that names them."""
+def leaky_columns(features: Features | None, positions: Any, labels: Any) -> tuple[Any, Notes]:
+    """Return the matrix columns that must not be used, and notes that name them."""
     if features is None or not len(positions):
         return np.empty(0, dtype=int), ()
+    copies, sources, names = _copies(features, positions, labels), features.sources(), []
+    one_sided = _one_sided(features, positions) & ~copies
+    for found in copies, one_sided:
+        is_whole = np.bincount(sources, ~found) == 0
+        own = features.names() if found.any() else []
+        whole = (is_whole[s] and features.encoders[s].name for s in sources[found])
+        names.append(dict.fromkeys(name or own[c] for name, c in zip(whole, found.nonzero()[0])))
+    return np.flatnonzero(copies | one_sided), leak_notes(*names)
+
+
+def leak_notes(copies: Collection[str], one_sided: Collection[str]) -> Notes:
+    text = f"columns that copy the target, not used ({a_few(copies)})"
+    notes = note("target_copies", len(copies), text)
+    text = f"columns that hardly any unlabelled row fills, not used ({a_few(one_sided)})"
+    return notes + note("one_sided_columns", len(one_sided), text)
+
+
+def _copies(features: Features, positions: np.ndarray, labels: np.ndarray) -> np.ndarray:
     sources, described = features.sources(), features.described[positions]
     found = matching_columns(features.matrix[positions[described]], labels[described])
     classes, codes = np.unique(labels, return_inverse=True)
@@ -33,13 +53,7 @@ def copied_columns(features: Features | None, positions: Any, labels: Any) -> tu
                 spelled = vocabulary[cells.col] == words[codes[cells.row]]
                 found[own] |= cells.nnz > 0 and spelled.all()
             found[own] = found[own].any()  # its other values name the classes with no label yet
-    names = [features.encoders[sources[c]].name or str(c) for c in np.flatnonzero(found)]
-    return np.flatnonzero(found), copies_note(dict.fromkeys(names))
-
-
-def copies_note(names: Collection[str]) -> Notes:
-    text = f"columns that copy the target, not used ({a_few(names)})"
-    return note("target_copies", len(names), text)
+    return found
 
 
 def matching_columns(rows: Matrix, labels: np.ndarray) -> np.ndarray:
@@ -59,4 +73,47 @@ def matching_columns(rows: Matrix, labels: np.ndarray) -> np.ndarray:
         found[steady[markers]] = True
     for column in np.flatnonzero(np.diff(values.indptr) >= sizes.size - 1):
         found[steady[column]] |= np.unique(values[:, [column]].toarray()).size == sizes.size
+    return found
+
+
+def _one_sided(features: Features, positions: np.ndarray) -> np.ndarray:
+    """Mark columns that labelled nodes fill, while the rest are empty or share one value."""
+    matrix, described, sources = features.matrix, features.described, features.sources()
+    sides = np.stack([is_labelled := np.isin(np.arange(len(described)), positions), ~is_labelled])
+    # Nodes of a kind that has no features at all do not count against the features of another.
+    if (sides[1] & described).sum() >= min(30, len(positions) / 10):
+        sides &= described
+    if not sides.any(axis=1).all():
+        return np.zeros(len(sources), dtype=bool)
+    others = np.flatnonzero(sides[1])
+    usual, blocks = medians(matrix[others[:: len(others) // 2000 + 1]]), row_blocks(matrix)
+    by_source = sparse.csr_array((np.ones(len(sources), "f"), (range(len(sources)), sources)))
+
+    def unusual(rows: slice) -> Matrix:
+        return centred(matrix[rows], usual) != 0
+
+    found = filled_on_one_side(unusual, blocks, sides)
+    if (is_category := np.array([isinstance(e, Category) for e in features.encoders])).any():
+        whole = filled_on_one_side(lambda rows: unusual(rows) @ by_source > 0, blocks, sides)
+        found |= (whole & is_category)[sources]
+    if (gaps := features.gaps) is not None:
+        n_empty = (sides.astype(np.float32) @ gaps).astype(int)
+        counts = (sides & described).sum(axis=1, keepdims=True) - n_empty
+        found |= _is_lopsided(counts, sides.sum(axis=1, keepdims=True))
+    return found
+
+
+def filled_on_one_side(filled: Callable[[slice], Matrix], blocks: Any, sides: Any) -> np.ndarray:
+    """Mark the columns of a mask that the first of two sets of rows fills, and the second not."""
+    counts = sum((sides[:, rows].astype(np.float32) @ filled(rows)).astype(int) for rows in blocks)
+    return _is_lopsided(counts, sides.sum(axis=1, keepdims=True))
+
+
+def _is_lopsided(counts: Any, sizes: np.ndarray) -> np.ndarray:
+    (ours, theirs), (our_share, their_share) = counts, counts / sizes.clip(1)
+    # The mark of a rare class is common among labels picked by class, so that alone is no leak.
+    is_ours = ((our_share >= 0.8) & (theirs <= ours)) | (theirs <= ours / 20)
+    if (found := is_ours & (their_share < our_share / 10)).any():
+        chance = scipy.special.bdtr(theirs, ours + theirs, sizes[1] / sizes.sum())
+        found &= chance < ODDS / len(found)
     return found

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from nodewave.linalg.matrices import (
     Matrix,
+    centred,
     compact,
     entries,
     medians,
@@ -132,14 +133,9 @@ def _measure(features: Matrix, is_used: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def _map_columns(features: Matrix, center: np.ndarray, factor: np.ndarray) -> Matrix:
-    if not sparse.issparse(features):
-        precision = np.result_type(features.dtype, np.float32)
-        x = features - center.astype(precision)
-        x *= factor.astype(precision)
-        x[np.isnan(x)] = 0
-        return x.astype(np.float32, copy=False)
-    if center.any():
-        ones = sparse.csr_array(np.ones((features.shape[0], 1)))
-        features = features - ones @ sparse.csr_array(center[None])
-    values = np.nan_to_num(features.data * factor[features.indices]).astype(np.float32)
-    return with_entries(features, values)
+    x = centred(features, center)
+    if sparse.issparse(x):
+        return with_entries(x, np.nan_to_num(x.data * factor[x.indices]).astype(np.float32))
+    x *= factor.astype(x.dtype)
+    x[np.isnan(x)] = 0
+    return x.astype(np.float32, copy=False)

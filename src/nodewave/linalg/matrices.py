@@ -114,6 +114,15 @@ def freeze(matrix: Matrix) -> Matrix:
     return matrix
 
 
+def centred(matrix: Matrix, center: np.ndarray) -> Matrix:
+    """Subtract a value from each column. A sparse matrix fills in only where that is not 0."""
+    if not sparse.issparse(matrix):
+        return matrix - center.astype(np.result_type(matrix.dtype, np.float32))
+    if not center.any():
+        return matrix
+    return matrix - sparse.csr_array(np.ones((matrix.shape[0], 1))) @ sparse.csr_array(center[None])
+
+
 def scale_rows(matrix: Matrix, factors: np.ndarray) -> Matrix:
     if not sparse.issparse(matrix):
         return matrix * factors[:, None]

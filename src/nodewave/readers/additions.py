@@ -59,7 +59,8 @@ def _read(graph: BaseGraph, nodes: Any, edges: Any, features: Any, ids: Any, rea
     network = read_network(table, reading, None, as_text(graph.index))
     links = network.listed()
     # In a weighted graph, an edge without a weight gets the usual one.
-    is_open = graph.n_edges and links.weights is None and reading.repeats != "sum"
+    is_counted = "sum" in (reading.repeats, (graph.options or {}).get("repeats"))
+    is_open = graph.n_edges and links.weights is None and not is_counted
     if is_open and (usual := np.median(graph.adjacency.data)) != 1:
         text, n_edges = f"new edges given the median weight, {usual:g}", len(links.sources)
         notes = links.notes + note("default_weights", n_edges, text)
@@ -119,10 +120,11 @@ def _of_table(graph: BaseGraph, source: Any, ids: Any, reading: Reading, known: 
     if file_kind(source) == ".json" or columns == [BAG]:
         return read_features(source, NO_EDGES, reading)
     table = read_table(source, reading, "node", known, columns)
-    given = set(map(names.plain, table.frame.columns))
+    table = table.without(table.lookup(reading.target))
+    given = set(map(names.plain, table.without(table.lookup(reading.name)).frame.columns))
     if not columns and any(given >= set(ends) for ends in names.ENDS):
         raise InputError(f"{table.origin} looks like a list of edges. Give it as edges (--edges).")
-    is_matrix = columns == [""] and table.frame.width == len(graph.feature_names)
+    is_matrix = columns == [""] and len(given) == len(graph.feature_names)
     lacks_ids = given.isdisjoint(names.ID) if is_matrix else given <= set(map(names.plain, columns))
     if lacks_ids or ids is not None:
         return Nodes(table.origin, _row_ids(graph, ids, table.frame.height), table)

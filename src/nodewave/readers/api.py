@@ -1,4 +1,4 @@
-"""What users call to get a graph, and so the one place that minds forked workers."""
+"""What users call to get a graph. After a fork, tables are read in a helper process."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,6 +1,9 @@
 """Join edges and node tables by id. Every graph that is read or extended comes this way."""
 
+from typing import Any
+
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 from nodewave.data.adjacency import merge_edges
@@ -8,10 +11,11 @@ from nodewave.data.graph import BaseGraph
 from nodewave.features.encoding import Nodes
 from nodewave.readers.edges import Edges
 from nodewave.runtime.errors import InputError
+from nodewave.tables.cells import as_text
 from nodewave.tables.ids import number_ids
 from nodewave.tables.table import Reading
 
-KEPT_OPTIONS = "id", "ends", "weight", "repeats", "decimal", "unlabelled"
+KEPT_OPTIONS = "id", "name", "ends", "weight", "repeats", "decimal", "unlabelled"
 
 
 def assemble(
@@ -32,12 +36,25 @@ def assemble(
         raise InputError(f"{edges.origin} has no nodes.")
     adjacency, merged = merge_edges(*ends, edges.weights, len(ids), reading.repeats)
     notes = (*edges.notes, *(found for part in parts for found in part.notes), *merged)
+    names, parts = _split_names(parts, reading, len(ids), base and base.names)
     if base is None:
         options = {name: getattr(reading, name) for name in KEPT_OPTIONS}
-        return BaseGraph(ids, adjacency, None, notes, options), parts
+        return BaseGraph(ids, adjacency, None, notes, options, None, names), parts
     old = base.adjacency
     starts = np.pad(old.indptr, (0, len(ids) - base.n_nodes), "edge")
     old = sparse.csr_array((old.data, old.indices, starts), adjacency.shape)  # mapped, if it was
     if adjacency.nnz:
         old = old + adjacency if reading.repeats == "sum" else old.maximum(adjacency)
-    return BaseGraph(ids, old, None, notes, base.options, base.similarity), parts
+    return BaseGraph(ids, old, None, notes, base.options, base.similarity, names), parts
+
+
+def _split_names(parts: list[Nodes], reading: Reading, n_nodes: int, names: Any) -> Any:
+    """Add the parts' display names to any earlier ``names``, and return the parts without them."""
+    names, kept = None if names is None else names.extend_constant(None, n_nodes - len(names)), []
+    for part in parts:
+        if part.table and (column := part.table.lookup(reading.name)):
+            names = pl.Series([None] * n_nodes, dtype=pl.String) if names is None else names
+            names.scatter(part.rows, as_text(part.table.frame[column]))
+            part = part.without(column)
+        kept.append(part)
+    return names, kept

@@ -118,7 +118,8 @@ def _checked(edges: Edges, table: Table | None = None) -> Edges:
     """Refuse weights that cannot serve as the odds of a random step."""
     weights = np.empty(0) if edges.weights is None else edges.weights
     bad = np.flatnonzero(~((weights >= 0) & (weights < np.float64(1e100))))
-    for first in bad[:1]:
+    if bad.size:
+        first = bad[0]
         ends = (edges.ids[int(end[first])] for end in (edges.sources, edges.targets))
         raise InputError(
             f"{table.place(first) if table else edges.origin}: the edge from {next(ends)!r} to "

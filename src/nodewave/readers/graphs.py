@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from nodewave.data.graph import BaseGraph
 from nodewave.features.encoding import Nodes, build_features, grow_features
-from nodewave.features.leaks import copied_columns
+from nodewave.features.leaks import leaky_columns
 from nodewave.graph_ops.neighbors import link_similar
 from nodewave.readers.assemble import assemble
 from nodewave.readers.edges import Edges
@@ -31,16 +31,26 @@ class Sources(NamedTuple):
     knn: int | None = None
     ids: Any = None
 
+    @property
+    def has_tables(self) -> bool:
+        return any(source is not None for source in (self.nodes, self.labels, self.features))
+
 
 def read_sources(sources: Sources, reading: Reading, has_labels: bool = True) -> GraphWithLabels:
     edges, own_table, own_features, saved = _read_edges(sources, reading, has_labels)
     base, labels = saved or (None, None)
-    is_joined = len(edges.ids) and any(source is not None for source in sources[1:4])
+    labels = labels if has_labels else None
+    is_joined = len(edges.ids) and sources.has_tables
     known = as_text(edges.ids) if is_joined else None
     given = {"node": sources.nodes, "label": sources.labels}
     tables = [read_table(s, reading, role, known) for role, s in given.items() if s is not None]
-    tables, is_apart = [own_table, *tables] if own_table else tables, sources.labels is not None
-    home, target = find_target(tables, reading, is_apart, labels) if has_labels else (None, None)
+    tables, is_label_file = (
+        [own_table, *tables] if own_table else tables,
+        sources.labels is not None,
+    )
+    home, target = (
+        find_target(tables, reading, is_label_file, labels) if has_labels else (None, None)
+    )
     parts = []
     for index, table in enumerate(tables):
         own = replace(reading, id="id") if table is own_table else reading
@@ -49,11 +59,11 @@ def read_sources(sources: Sources, reading: Reading, has_labels: bool = True) ->
     rows = edges if len(edges.ids) or not parts else edges._replace(ids=parts[0].ids, complete=True)
     more = [source for source in (own_features, sources.features) if source is not None]
     parts += [read_features(source, rows, reading) for source in more]
-    _check_id([*tables, *(part.table for part in parts if part.table)], reading)
+    _check_columns([*tables, *(part.table for part in parts if part.table)], reading)
     notes = _mismatches(edges, parts)
     graph, parts = assemble(edges, parts, reading, base)
     if home is not None:
-        labels, parts, dropped = split_labels(parts, home, target, is_apart)
+        labels, parts, dropped = split_labels(parts, home, target, is_label_file)
         notes += dropped
     elif has_labels and not labels:
         notes += tuple(Note("no_target", 0, table.which_target()) for table in tables[::-1])
@@ -63,14 +73,14 @@ def read_sources(sources: Sources, reading: Reading, has_labels: bool = True) ->
     graph = graph.of(graph, encoded=encoded, notes=graph.notes + notes + found)
     graph = _beside_saved(graph, base, edges.origin) if base else graph
     if sources.knn is not None:  # a copy of the target must not shape the edges either
-        unused = copied_columns(encoded, *labels_as_arrays(labels))[0]
+        unused = leaky_columns(encoded, *labels_as_arrays(labels))[0]
         graph = link_similar(graph, sources.knn, unused)
     (result := GraphWithLabels(graph, labels)).check_apart(edges.origin)
     return result
 
 
 def _read_edges(sources: Sources, reading: Reading, has_labels: bool) -> Network:
-    if all(source is None for source in sources[:4]):
+    if sources.edges is None and not sources.has_tables:
         raise InputError("There is nothing to read. Give an edge list, a node table, or both.")
     if sources.knn is not None and sources.edges is not None:
         raise InputError("--knn makes the edges of a table that has none. Give edges or --knn.")
@@ -113,11 +123,14 @@ def _mismatches(edges: Edges, parts: list[Nodes]) -> Notes:
     return notes
 
 
-def _check_id(tables: list[Table], reading: Reading) -> None:
-    """Files may name their ids differently, but one of them must have the name that was given."""
-    wanted, found = plain(reading.id), {plain(name) for t in tables for name in t.all_columns}
-    if reading.id is not None and tables and not wanted.isdigit() and wanted not in found:
-        tables[0].column(reading.id, "--id")
+def _check_columns(tables: list[Table], reading: Reading) -> None:
+    """Files may name their columns differently, but one must have each name that was given."""
+    found = {plain(name) for table in tables for name in table.all_columns}
+    if reading.name is not None and not tables:
+        raise InputError(f"No table holds the names {reading.name!r}. Add --nodes.")
+    for option, name in ("--id", reading.id), ("--name", reading.name):
+        if name is not None and tables and not plain(name).isdigit() and plain(name) not in found:
+            tables[0].column(name, option)
 
 
 def _check_settled(origin: str, reading: Reading, parts: list[Nodes], new_labels: bool) -> None:

@@ -1,5 +1,6 @@
 """The labels that come with a graph: find their column, keep it out of the features, save it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import polars as pl
 
 from nodewave.data.graph import BaseGraph
 from nodewave.features.encoding import Nodes
-from nodewave.readers.nodes import find_id
+from nodewave.readers.nodes import find_id, nodes_of_table
 from nodewave.runtime import launch
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.files import GRAPH_FILES, PathLike, file_kind
@@ -18,6 +19,7 @@ from nodewave.storage.state import stored
 from nodewave.tables import names
 from nodewave.tables.cells import as_text
 from nodewave.tables.names import plain
+from nodewave.tables.read import read_table
 from nodewave.tables.table import Reading, Table
 from nodewave.targets.labels import check_classes
 
@@ -58,46 +60,60 @@ def check_graph_name(path: PathLike) -> None:
         raise InputError(f"{path}: a saved graph is known by its suffix. End it in {SAVED_GRAPH}.")
 
 
-def find_target(tables: list[Table], reading: Reading, is_apart: bool, saved: Any) -> Any:
+def find_target(tables: list[Table], reading: Reading, is_label_file: bool, saved: Any) -> Any:
     """Return the index of the last table that has labels, and their column, or two Nones.
 
-    If they are ``apart``, only the last table is searched. They replace any ``saved`` ones.
+    If the last is a label file, only it is searched. They replace any ``saved`` ones.
     """
     wanted, last = reading.target, len(tables) - 1
-    if saved and not is_apart and names.plain(wanted or saved.name) == names.plain(saved.name):
+    tables = [table.without(table.lookup(reading.name)) for table in tables]
+    if saved and not is_label_file and names.plain(wanted or saved.name) == names.plain(saved.name):
         if tables and (own := tables[-1].lookup(saved.name)):  # as a feature, it would be a leak
             return last, own
         if wanted:
             return None, None
-    for index, table in list(enumerate(tables))[::-1][: 1 if is_apart else None]:
+    for index, table in list(enumerate(tables))[::-1][: 1 if is_label_file else None]:
         found = usual_target(table, reading) if wanted is None else table.lookup(wanted)
         if found is not None and (wanted is not None or not _are_names(table, found)):
             return index, found
     if wanted is not None and not tables:
-        raise InputError(f"No table holds the target {wanted!r}. Add --nodes or --labels.")
-    if wanted is None and is_apart:
+        known = f" The saved labels are {saved.name!r}." if saved else ""
+        raise InputError(f"No table holds the target {wanted!r}. Add --nodes or --labels.{known}")
+    if wanted is None and is_label_file:
         raise InputError(tables[-1].which_target())
     return (None, None) if wanted is None else (last, tables[-1].column(wanted, "--target"))
 
 
-def split_labels(parts: list[Nodes], home: int, target: Any, is_apart: bool) -> Any:
-    """Return the labels, and the parts without the target; a table that is ``apart`` is unused."""
-    kept, notes, (origin, _, source, *_, rows) = [], Notes(), parts[home]
+def split_labels(parts: list[Nodes], home: int, target: Any, is_label_file: bool) -> Any:
+    """Return the labels, and the parts without the target; a label file gives no features."""
+    kept, notes, origin, rows = [], Notes(), parts[home].origin, parts[home].rows
     for index, part in enumerate(parts):
         table = part.table and part.table.without(target if index == home else None)
-        if table and index == home and is_apart:
+        if table and index == home and is_label_file:
             text = f"columns of {origin} not used ({a_few(table.frame.columns)})"
-            table, notes = None, notes + note("unused_columns", table.frame.width, text)
+            notes += note("unused_columns", table.frame.width, text)
+            table = None
         elif table and index != home and not target.isdigit() and (name := table.lookup(target)):
             text = f"columns of {part.origin} not used, since {origin} has the labels ({name!r})"
             table, notes = table.without(name), notes + note("target_copies", 1, text)
         kept.append(part._replace(table=table if table and table.frame.width else None))
-    cells = source.frame[target]  # type: ignore[attr-defined]
+    cells = parts[home].table.frame[target]  # type: ignore[union-attr]
     if not len(values := cells.drop_nulls()):
         return None, kept, notes
     classes = as_text(values).unique(maintain_order=True).to_list()
     check_classes(classes, len(values), f"{origin}, column {target!r}")
     return LabelColumn(target, rows[cells.is_not_null()].astype(int), values), kept, notes
+
+
+def read_labels(source: Any, options: Any, ids: pl.Series) -> tuple[pl.Series, Any, pl.Series]:
+    """Return the ids and labels of a table's labelled rows, and all its ids."""
+    table = read_table(source, reading := Reading.of(options), "label", known := as_text(ids))
+    is_named = table.lookup(reading.target) is not None
+    reading = reading if is_named or table.frame.width > 2 else replace(reading, target=None)
+    _, target = find_target([table], reading, True, None)
+    part = nodes_of_table(table, reading, known, target)
+    cells = part.table.frame[target]  # type: ignore[union-attr]
+    return part.ids.filter(cells.is_not_null()), cells.drop_nulls().to_numpy(), part.ids
 
 
 def usual_target(table: Table, reading: Reading) -> str | None:

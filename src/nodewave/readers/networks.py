@@ -150,7 +150,7 @@ def _read_graph_file(path: Path, reading: Reading) -> Any:
         import networkx as nx
     except ImportError as error:
         raise InputError(f"Reading {path} needs NetworkX: pip install networkx") from error
-    with opening(path, nx.NetworkXException, SyntaxError, KeyError, LookupError, TypeError):
+    with opening(path, nx.NetworkXException, SyntaxError, LookupError, TypeError):
         if file_kind(path) == ".graphml":
             return nx.read_graphml(path)
         if file_kind(path) == ".gexf":

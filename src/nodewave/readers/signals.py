@@ -41,6 +41,8 @@ def read_signals(
 
     A ``later`` file than the training one may lack the columns that the options set aside.
     """
+    if reading.name is not None:
+        raise InputError("--name is for nodes. Name the signals with --id.")
     signals, labels, notes = None, None, Notes()
     if file_kind(path) in ARRAY_FILES:
         signals, table = _from_arrays(path)
@@ -50,7 +52,7 @@ def read_signals(
     def find(name: Name | None, option: str) -> str | None:
         return None if name is None else table.lookup(name) if later else table.column(name, option)
 
-    roles = {"target": _target(table, reading), "group": find(group, "--group")}
+    roles = {"target": _target(table, reading, later), "group": find(group, "--group")}
     roles["id"] = find(reading.id, "--id")
     if signals is None:
         rest = table.without(*{*roles.values(), *(find(c, "--ignore") for c in reading.ignore)})
@@ -69,9 +71,11 @@ def read_signals(
     return SignalFile(str(path), signals, labels, found.get("group"), notes)
 
 
-def _target(table: Table, reading: Reading) -> str | None:
-    if reading.target is not None:  # "" stands for none
-        return table.column(reading.target, "--target") if reading.target else None
+def _target(table: Table, reading: Reading, is_optional: bool) -> str | None:
+    if reading.target == "" and is_optional:
+        return None
+    if reading.target is not None:
+        return table.column(reading.target, "--target")
     if (found := usual_target(table, reading)) is None:
         raise InputError(table.which_target())
     return found
@@ -120,6 +124,8 @@ def signals_of_table(table: Table, wanted: Wanted = None) -> Signals:
     if wanted is not None:
         folded = {name.casefold() for name in wanted}
         frame = frame.drop(name for name in frame.columns if name.casefold() not in folded)
+    if not frame.width and not wanted:
+        raise InputError(f"{table.origin} has no columns of numbers.")
     if not frame.width:
         raise InputError(
             f"{table.origin} lacks columns of signals {a_few(wanted or ())}. {table.choices()}"

@@ -11,11 +11,12 @@ from nodewave.evaluation.evaluation import Evaluation
 from nodewave.graph_ops.coarsen import coarsen
 from nodewave.graph_ops.layout import force_layout, spectral_layout
 from nodewave.report import figures, wording
-from nodewave.report.summary import as_records, describe_contest, describe_model
+from nodewave.report.summary import add_test, as_records, describe_contest, describe_model
 from nodewave.report.wording import Summary
 from nodewave.runtime import launch
 from nodewave.runtime.errors import InputError
 from nodewave.runtime.files import PathLike, whole_file
+from nodewave.runtime.notes import named, percent
 
 MOST_CLASSES = 25  # in the confusion matrix; the rarest are left out
 Page = dict[str, Any]
@@ -24,20 +25,21 @@ Page = dict[str, Any]
 def write_report(model: Any, path: PathLike, test: Any = None) -> None:
     """Write what a fitted model read and learned, and how far it can be trusted.
 
-    A `ChebNet` is scored on ``test=(signals, labels)``; node models need nothing more.
+    It is also scored on ``test``: (nodes, labels) or (signals, labels) that it was not trained on.
 
     >>> model = nw.GCN(nw.grid_graph(3, 3)).fit([0, 8], ["top", "bottom"])
     >>> nw.write_report(model, "report.html")
     """
     check_is_fitted(model)
-    if test is not None and not (isinstance(model, ChebNet) and len(test) == 2):
-        raise InputError("test is a pair (signals, labels), and only a ChebNet takes one.")
-    evaluation = None if test is None else model._evaluate(*test)
+    if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
+        raise InputError("test must be a pair: (nodes, labels) or (signals, labels).")
     if isinstance(model, ChebNet):
+        evaluation = model._evaluate(*test) if test else None
         summary = describe_contest(evaluation, "test file") if evaluation else {}
         summary["notes"] = as_records(model.graph_.notes + model.notes_)
     else:
         summary = describe_model(model)
+        evaluation = add_test(summary, model, *test) if test else None
     if launch.is_lead():
         write_page(model, path, summary, evaluation)
 
@@ -46,18 +48,19 @@ def write_page(model: Any, path: PathLike, summary: Summary, evaluation: Evaluat
     page = _signal_parts(model) if isinstance(model, ChebNet) else _node_parts(model)
     histories = {type(model).__name__: model.history_}
     if blend := getattr(model, "blend_", None):
-        evaluation, total = blend.evaluation, sum(blend.weights.values()) or 1
-        page["members"] = [(m.title, blend.weights[m.name] / total) for m in blend.members]
+        evaluation, total = evaluation or blend.evaluation, sum(blend.weights.values()) or 1
+        page["members"] = [(m.title, blend.weights[m.name] / total, m.about) for m in blend.members]
         histories = {m.title: m.history for m in blend.members if m.name in model.history_}
-    if evaluation and evaluation.is_telling():
+    if evaluation and evaluation.has_enough_labels():
         page |= _answers(evaluation) | {"baselines": wording.baselines(summary)}
         page |= {"suspects": summary["suspects"]} if blend else {}
+        page["is_test"] = "test" in summary or "tested_on" in summary
     page |= {"verdict": wording.verdict(summary), "facts": wording.input_facts(summary)}
     page |= {"curves": figures.training_curves(histories), "notes": summary["notes"]}
     loader = jinja2.PackageLoader("nodewave.report", "")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    pages.filters["percent"] = "{:.0%}".format
-    html = pages.get_template("page.html").render(page, method=type(model).__name__)
+    pages.filters["percent"] = percent
+    html = pages.get_template("page.html").render(page, method=type(model).__name__, named=named)
     with whole_file(path) as draft:
         draft.write_text(html, encoding="utf-8")
 
@@ -97,7 +100,7 @@ def _answers(evaluation: Any) -> Page:
     """Return the confusion matrix and the calibration plot of held-out answers."""
     (target, _, truth), scores = evaluation.labels, evaluation.scores["both"]
     answers, sizes = scores.argmax(axis=1), np.bincount(truth, minlength=target.n_outputs)
-    shown = np.sort(np.argsort(-sizes, kind="stable")[:MOST_CLASSES])
+    shown = target.order[np.sort(np.argsort(-sizes[target.order], stable=True)[:MOST_CLASSES])]
     counts = [np.bincount(answers[truth == code], minlength=len(sizes))[shown] for code in shown]
     rows = [(target.names[code], sizes[code], row) for code, row in zip(shown, counts)]
     calibration = figures.calibration(target.link(scores).max(axis=1), answers == truth)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nodewave.data.graph import BaseGraph
 from nodewave.evaluation.evaluation import Evaluation
-from nodewave.features.leaks import copied_columns, copies_note
+from nodewave.features.leaks import leaky_columns
 from nodewave.readers.labels import LabelColumn, labels_as_arrays
 from nodewave.readers.signals import SignalFile
 from nodewave.report.wording import Summary
@@ -18,13 +18,15 @@ from nodewave.targets.labels import labelled_rows
 
 def describe_files(graph: BaseGraph, labels: LabelColumn | None) -> Summary:
     positions, values = labels_as_arrays(labels)
-    return _describe(graph, positions, values, copied_columns(graph.encoded, positions, values)[1])
+    return _describe(graph, positions, values, leaky_columns(graph.encoded, positions, values)[1])
 
 
 def describe_nodes(model: Any, nodes: Any = None) -> Summary:
     """Describe the graph and the labels of a fitted model, and its answers for the ``nodes``."""
     given, status = model._given(), model.predict_table(nodes)["status"]
-    summary = _describe(model.graph_, given.positions, model.classes_[given.values], model.notes_)
+    summary = _describe(
+        model.graph_, given.positions, model.target_.classes[given.values], model.notes_
+    )
     kinds = "given", "predicted", "no_evidence"
     return summary | {"status": {kind: int((status == kind).sum()) for kind in kinds}}
 
@@ -67,7 +69,8 @@ def describe_signals(data: SignalFile, graph: BaseGraph | None, notes: Any = Non
     """Without the ``notes`` of a fit, add those that it would make."""
     signals, (rows, labels) = data.signals, labelled_rows(data.labels, "")
     if notes is None:
-        notes = signals.gap_note() + copies_note(signals.take(rows).copies_of(labels)[1])
+        others = np.delete(np.arange(len(data.labels)), rows)
+        notes = signals.gap_note() + signals.leaks(rows, labels, others)[2]
     return {
         "signals": signals.values.shape[0],
         "nodes": signals.n_nodes,
@@ -83,12 +86,18 @@ def describe_signals(data: SignalFile, graph: BaseGraph | None, notes: Any = Non
 def describe_contest(evaluation: Evaluation, tested_on: str) -> Summary:
     """Give a signal model's scores, and which won if a linear model ran beside it."""
     facts: Summary = evaluation.facts() | {"tested_on": tested_on}
-    del facts["interval"]  # which is widened for folds
     if "features" not in evaluation.scores:
         return facts
     lead, facts["is_clear"] = evaluation.contest("features")
     winner = "chebnet" if lead > 0 else "linear" if lead else "tie"
     return facts | {"linear_accuracy": facts["baselines"]["features"], "winner": winner}
+
+
+def add_test(summary: Summary, model: Any, nodes: Any, labels: Any) -> Evaluation:
+    """Score a node model on test labels, and add the scores to its summary."""
+    evaluation, notes = model._test(nodes, labels)
+    summary |= {"test": evaluation.facts(), "notes": summary["notes"] + as_records(notes)}
+    return evaluation
 
 
 def as_records(notes: Notes) -> list[dict[str, Any]]:

@@ -3,11 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-from nodewave.runtime.notes import Note
+from nodewave.runtime.notes import Note, named, percent
 
 Summary = dict[str, Any]  # plain data, ready for JSON
 Line = tuple[str, str]  # a heading, which may be empty, and its text
 MOST_LISTED = 12
+DIFFERENCES = {  # how the labelled nodes differ from the rest, and which nodes to label
+    "degree-": ("are much better connected", "nodes with few edges"),
+    "degree+": ("have far fewer edges", "well-connected nodes"),
+    "distance-": ("lie much closer to each other", "nodes far from the present labels"),
+    "distance+": ("lie further from each other", "nodes next to the present labels"),
+    "empty_cells+": ("have fewer empty cells", "nodes with empty cells"),
+    "empty_cells-": ("have more empty cells", "nodes with all cells filled"),
+    "features": ("have other features", "nodes with features like those of the rest"),
+    "path": ("are cut off from many nodes", "nodes in the parts of the graph that have no label"),
+}
 
 
 def summary_lines(summary: Summary) -> Iterator[str]:
@@ -37,16 +47,20 @@ def verdict(facts: Summary) -> list[str]:
         return _signal_verdict(facts)
     if "tested_on" in facts:
         return [f"{facts['accuracy']:.1%} of the {facts['tested']:,} test signals are right."]
-    if "estimate" in facts:
-        return _node_verdict(facts["estimate"])
-    way_out = "The default method, auto, estimates it." if "status" in facts else "Give a test set."
+    if "estimate" in facts or "test" in facts:
+        test = [_test_verdict(facts["test"])] if "test" in facts else []
+        return test + (_node_verdict(facts["estimate"], bool(test)) if "estimate" in facts else [])
+    way_out = (
+        "Give test labels, or use the default method." if "status" in facts else "Give a test set."
+    )
     return ["The accuracy is unknown.", way_out]
 
 
 def baselines(facts: Summary) -> list[tuple[str, float]]:
-    scores = facts.get("estimate", facts)["baselines"]
+    scores = (facts.get("estimate") or facts.get("test") or facts)["baselines"]
     titles = {"both": "Features and graph" if "features" in scores else "The graph"}
     titles |= {"features": "Features alone", "graph": "Graph alone"}
+    titles |= {"both": "The model"} if "test" in facts and "estimate" not in facts else {}
     titles |= {"both": "ChebNet", "features": "Linear model"} if "tested_on" in facts else {}
     titles["nothing"] = "The most common class"
     return [(title, scores[sees]) for sees, title in titles.items() if sees in scores]
@@ -74,13 +88,17 @@ def _results(facts: Summary) -> Iterator[Line]:
     if "predicted" in facts:
         score = f", {facts['accuracy']:.1%} of the labelled right" if "accuracy" in facts else ""
         yield "Result", f"{facts['predicted']:,} predicted{score}"
-    if "winner" in facts or "estimate" in facts:
+    if facts.keys() & {"winner", "estimate", "test"}:
         yield from _under("Verdict", verdict(facts))
-    if recall := facts.get("estimate", facts).get("recall"):
+    if recall := (facts.get("test") or facts.get("estimate") or facts).get("recall"):
         worst_first = sorted(recall, key=recall.get)
-        yield "Recall", _listed([f"{name} {recall[name]:.0%}" for name in worst_first])
-    doubt = "{id} is given as {label}, but looks like {suggested}"
-    yield from _under("Check", [doubt.format(**row) for row in facts.get("suspects", [])[:3]])
+        yield "Recall", _listed([f"{name} {percent(recall[name])}" for name in worst_first])
+    doubts = [
+        f"{named(row['id'], row.get('name'))} is given as {row['label']}, but looks like "
+        f"{row['suggested']}"
+        for row in facts.get("suspects", [])[:3]
+    ]
+    yield from _under("Check", doubts)
 
 
 def _files(facts: Summary) -> Iterator[Line]:
@@ -92,29 +110,54 @@ def _files(facts: Summary) -> Iterator[Line]:
         yield "Saved", f"{facts['model']}, which holds the graph with its ids, features and labels"
 
 
-def _node_verdict(estimate: Summary) -> list[str]:
+def _test_verdict(test: Summary) -> str:
+    low, high = map(percent, test["interval"])
+    right = f"{percent(test['accuracy'])} of the {test['tested']:,} test labels are predicted right"
+    return f"{right} (90% interval: {low} to {high})."
+
+
+def _node_verdict(estimate: Summary, is_tested: bool) -> list[str]:
+    """Beside a test, the model's own estimate is only a second opinion."""
+    unknown = "The model has no estimate of its own." if is_tested else "The accuracy is unknown."
     if not estimate["tested"]:
-        return ["The accuracy is unknown.", "Too few classes have a second label to test on."]
-    (low, high), scores = estimate["interval"], estimate["baselines"]
-    is_trivial = "features" in scores and scores["both"] <= scores["nothing"] + 0.01
-    helps = {
-        True: "The graph helps",
-        False: "The graph does not help",
-        None: "The labels are too few to tell whether the graph helps",
-    }[estimate["graph_helps"]]
-    if "features" in scores:
-        figures = f"{scores['features']:.0%} from the features alone, "
-        figures += f"{scores['graph']:.0%} from the graph alone"
-    else:
-        figures = f"always answering the most common class gets {scores['nothing']:.0%}"
-    return [
-        f"About {estimate['accuracy']:.0%} of the predicted labels should be right.",
-        f"The 90% interval is {low:.0%} to {high:.0%}, from {estimate['tested']:,} held-out "
-        "labels, if those are typical of the rest.",
-        f"{helps}: {figures}.",
-        *[f"Always answering the most common class does as well ({scores['nothing']:.0%})."]
-        * is_trivial,
+        return [unknown, "Too few classes have a second label to test on."]
+    differs, wanted = DIFFERENCES.get(estimate["differs_in"], ("", ""))
+    examples = ", ".join(map(str, estimate["label_next"]))
+    if estimate["accuracy"] is None:
+        return [
+            unknown,
+            f"The labelled nodes {differs}: {percent(estimate['unlike'])} of the others are unlike "
+            "them, so the labels cannot tell how those fare.",
+            f"For an estimate, label some {wanted}"
+            + f", such as {examples}" * bool(examples)
+            + ".",
+            f"Among nodes like the labelled ones, {_graph_verdict(estimate)}",
+        ]
+    accuracy, low, high = map(percent, (estimate["accuracy"], *estimate["interval"]))
+    lines = [
+        f"About {accuracy} of the predicted labels should be right.",
+        f"The 90% interval is {low} to {high}, from {estimate['tested']:,} held-out labels.",
     ]
+    if differs:
+        lines.append(f"It allows for the labelled nodes being untypical: they {differs}.")
+    scores = estimate["baselines"]
+    lines.append(_graph_verdict(estimate).capitalize())
+    if "features" in scores and scores["both"] <= scores["nothing"] + 0.01:
+        lines.append(
+            f"Always answering the most common class does as well ({scores['nothing']:.0%})."
+        )
+    return lines
+
+
+def _graph_verdict(estimate: Summary) -> str:
+    helps: Any = {True: "the graph helps", False: "the graph does not help"}
+    helps[None] = "the labels are too few to tell whether the graph helps"
+    text = helps[estimate["graph_helps"]]
+    scores = {sees: percent(score) for sees, score in estimate["baselines"].items()}
+    if "features" in scores:
+        alone = f"{scores['features']} from the features alone, {scores['graph']} from the graph"
+        return f"{text}: {alone} alone."
+    return f"{text}: always answering the most common class gets {scores['nothing']}."
 
 
 def _signal_verdict(facts: Summary) -> list[str]:

@@ -20,3 +20,14 @@ Notes = tuple[Note, ...]
 def note(kind: str, count: SupportsInt, text: str) -> Notes:
     """Return the note, or none if there is nothing to report."""
     return (Note(kind, int(count), text),) if count else ()
+
+
+def percent(share: float) -> str:
+    """Write a share so that only none is 0%, and only all is 100%."""
+    if 0.01 <= share <= 0.99 or share in (0, 1):
+        return f"{share:.0%}"
+    return "over 99.9%" if share >= 0.9995 else "under 0.1%" if share < 0.0005 else f"{share:.1%}"
+
+
+def named(node: object, name: str | None) -> str:
+    return f"{node}" if name is None else f"{node} ({name})"

@@ -14,7 +14,6 @@ RENAMED = {
     "SavedLabels": "saved_labels",
     "SignalArchitecture": "signal_architecture",
     "Stage": "stage",
-    "Features": "features",
 }
 ESTIMATORS = {"GCN": "gcn", "DGCN": "dgcn", "NodeClassifier": "node_blend", "ChebNet": "chebnet"}
 WORD = r"[\u3040-\u9fff]|(?:[^\W\u3040-\u9fff]|[\u0300-\u036f\u0900-\u0963\u0970-\u0eff]){2,}"
@@ -49,6 +48,8 @@ def from_format_1(tree: Tree) -> Tree:
         case "NodeNetwork" | "SignalNetwork":
             weights = [array for _, array in old.pop("state")["dict"]]
             return {f"{tag[:-7].lower()}_network": old | {"weights": weights}}
+        case "Features":
+            return {"features": old | {"gaps": None}}
         case "Scaler":
             return {"scaler": old | {"knee": 3}}
         case "Similarity":
@@ -63,7 +64,7 @@ def _graph(old: Tree) -> Tree:
         k, sigma, scaler = old["similarity"]["tuple"]
         fields = {"k": k, "sigma": sigma, "scaler": {"Scaler": dict(zip(SCALER, scaler["tuple"]))}}
         old = old | {"similarity": from_format_1({"Similarity": fields})}
-    return {"graph": old}
+    return {"graph": old | {"names": None}}
 
 
 def _estimator(old: Tree) -> Tree:
@@ -81,7 +82,8 @@ def _estimator(old: Tree) -> Tree:
     new["labels"] = _labels(target, new["labelled"])
     new["validation"] = new["validation"] and _labels(target, new["validation"])
     if "assessment" in new:
-        new["blend"] = _blend(new, target, prepared)
+        new |= {"blend": _blend(new, target, prepared), "shift": None, "forecast": None}
+        new["in_sample"] = True
     moved = "labelled", "folds", "networks", "assessment", "weights", "feature_weights"
     return {"batch_size": None} | {key: value for key, value in new.items() if key not in moved}
 
@@ -98,12 +100,12 @@ def _blend(old: Tree, target: Tree, prepared: Tree) -> Tree:
         learned = {"network": networks.get(name), "history": histories.get(name), "vectors": modes}
         members.append({f"{tag}_member": learned | constants})
     n_folds, found = old["folds"]["n_folds"], old["assessment"]
-    evaluation = {"labels": _labels(target, found), "scores": found["logs"]}
+    evaluation = {"labels": _labels(target, found), "weights": None, "scores": found["logs"]}
     blend = {
         "members": members,
         "folds": {"folds": old["folds"] | {"shares": [0.5 / n_folds] * n_folds + [0.5]}},
         "weights": old["weights"],
-        "weights_apart": old["feature_weights"] if prepared["places"] or modes else None,
+        "weights_unreached": old["feature_weights"] if prepared["places"] or modes else None,
         "floor": -6.0,
         "evaluation": {"evaluation": found | evaluation},
     }

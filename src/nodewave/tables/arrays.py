@@ -8,6 +8,7 @@ from typing import Any
 from zipfile import ZIP_STORED
 
 import numpy as np
+import polars as pl
 import scipy
 from numpy.lib import format as npy
 from scipy import sparse
@@ -17,6 +18,8 @@ from nodewave.runtime.files import PathLike, file_kind, opening
 from nodewave.tables.delimited import read_text
 
 MAPPED_FROM = 2**26  # bytes
+# A character of no number, a second point, an unfinished exponent, or a letter outside nan and inf.
+MALFORMED = r"[^0-9\s.e+naif-]|\.[0-9]*\.|e[-+]?(\s|[0-9]*[.enaif])|[0-9.][naif]"
 CSR_PARTS = "data", "indices", "indptr", "shape"
 ONLY = ""  # the name of the array in a file that holds just one
 FEATURE_ARRAYS = ("attr", "features", "node_features", "X", "x")
@@ -45,9 +48,11 @@ def _matrix_market(path: Path) -> Any:
     head, body = re.split(r"(?m)^(?!\s*%)", read_text(path, "latin1") + "\n", maxsplit=1)
     # Fortran writes exponents as 1.5D-03 and 1.5-103.
     numbers = re.sub(rb"([-+])(?<=[\d.][-+])", rb"e\1", body.encode().lower().replace(b"d", b"e"))
-    if stray := numbers.translate(None, b"0123456789+-.e naif\t\n"):
-        row = (head + body).count("\n", 0, len(head) + numbers.index(stray[0])) + 1
-        raise InputError(f"{path}, row {row} holds what is no number. Write numbers as 1.5e-3.")
+    if b"%" in numbers:
+        numbers = re.sub(rb"%.*", b"", numbers)
+    if (stray := pl.Series([numbers.decode()]).str.find(MALFORMED).item()) is not None:
+        row = head.count("\n") + numbers.count(b"\n", 0, stray) + 1
+        raise InputError(f"{path}, row {row} has a value that is no number. Write it as 1.5e-3.")
     if b"." in numbers or b"e" in numbers:
         head = re.sub("(?i)integer", "real", head)
     plain = io.BytesIO(head.encode() + numbers.replace(b"+", b""))

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-UNLABELLED = ("", "?", "nan", "null", "n/a", "#n/a", "<na>")
+EXCEL_ERRORS = "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"
+UNLABELLED = ("", "?", "nan", "null", "n/a", "#n/a", "<na>", *EXCEL_ERRORS)
 MISSING = (*UNLABELLED, "na", "none", "unknown", "-", "–", "—", ".", "nat", "\\n")
 NUMBER = re.compile(r"[-+]?[\d.,]*\d[.]?(e[-+]?\d+)?", re.IGNORECASE)
 
@@ -36,6 +37,8 @@ def series_of(values: Iterable[Any], name: str = "") -> pl.Series:
     if (kind := array.dtype.kind) in "biufMm":
         return pl.Series(name, array.astype(f"{kind}8[us]") if kind in "Mm" else array)
     items = values.tolist() if hasattr(values, "tolist") else list(values)
+    if kind == "O":  # Polars panics on lists that are arrays, if one is empty
+        items = [item.tolist() if isinstance(item, np.ndarray) else item for item in items]
     with suppress(TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
         if (series := pl.Series(name, items)).dtype != pl.Object:
             return series
@@ -73,7 +76,8 @@ def whole_numbers(cells: pl.Series) -> pl.Series:
 def as_text(cells: pl.Series) -> pl.Series:
     """Return `text_of` every cell."""
     cells = whole_numbers(cells)
-    if cells.dtype.is_float() or cells.dtype.is_nested() or cells.dtype in (pl.Boolean, pl.Binary):
+    kind = cells.dtype
+    if kind.is_float() or kind.is_nested() or kind in (pl.Boolean, pl.Binary, pl.Duration):
         return _texts(cells.name, cells.to_list())
     return cells.cast(pl.String)
 

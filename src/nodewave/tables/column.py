@@ -105,7 +105,8 @@ class Column:
         return values
 
     def cell(self, row: int) -> str:
-        return f"{self.table.place(row)}: {self.cells[row]!r} in column {self.cells.name!r}"
+        (value,) = self.cells[row : row + 1].to_list()
+        return f"{self.table.place(row)}: {value!r} in column {self.cells.name!r}"
 
 
 def days(cells: pl.Series, pattern: str | None) -> pl.Series:

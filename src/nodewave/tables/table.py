@@ -20,6 +20,7 @@ class Reading:
 
     id: Name | None = None
     target: Name | None = None
+    name: Name | None = None
     ends: Sequence[Name] | None = None
     weight: Name | None = None
     repeats: str = "max"
@@ -52,7 +53,8 @@ class Reading:
 
     def names(self) -> set[str]:
         """Return the column names that the options mention."""
-        given = [self.id, self.target, self.weight, *(self.ends or ()), *self.ignore, *self.kinds]
+        given = [self.id, self.target, self.name, self.weight, *(self.ends or ())]
+        given += [*self.ignore, *self.kinds]
         return {plain(name) for name in given if name and not plain(name).isdigit()}
 
 
@@ -81,8 +83,10 @@ class Table:
     def row(self, index: int) -> int:
         return int(index + 1 if self.rows is None else self.rows[int(index)])
 
-    def lookup(self, name: Name) -> str | None:
+    def lookup(self, name: Name | None) -> str | None:
         """Find a column by its exact name, its name in another case, or its number."""
+        if name is None:
+            return None
         if str(name) in self.frame.columns:
             return str(name)
         if str(name).removeprefix("-").isdecimal() and str(name) not in self.all_columns:

@@ -20,7 +20,10 @@ from nodewave.targets.target import Labels, Target
 @stored("classes", "values")
 @dataclass(eq=False)
 class Classes(Target):
-    """A label is encoded as the position of its class in ``classes``."""
+    """A label is encoded as the position of its class in ``classes``.
+
+    Those are in the order in which they first appear, so that their names change nothing.
+    """
 
     classes: np.ndarray
 
@@ -32,13 +35,18 @@ class Classes(Target):
             if len({isinstance(label, str) for label in known}) > 1:
                 raise InputError(f"The labels mix text and numbers: {a_few(set(known))}. Use one.")
             known = np.array(known.tolist())
-        target = cls(np.unique(known))
+        target = cls(known[np.sort(np.unique(known, return_index=True)[1])])
         check_classes(target.names, len(known), "The labels")
         return target
 
     @cached_property
     def names(self) -> list[str]:
         return list(map(text_of, self.classes.tolist()))
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The codes of the classes as users see them: sorted."""
+        return np.argsort(self.classes)
 
     @property
     def n_outputs(self) -> int:
@@ -93,19 +101,20 @@ class Classes(Target):
     def loss(self, scores: Any, truth: Any) -> Any:
         return -scores.log_softmax(1).view(-1).dot(truth.view(-1))
 
-    def blend_loss(self, scores: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
+    def blend_loss(self, scores: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Use the Brier score: cross-entropy would be ruled by a few wrong labels."""
         probabilities = self.link(scores)
         errors = probabilities - self.matrix(values)
         slopes = probabilities * (errors - (errors * probabilities).sum(axis=1, keepdims=True))
-        return (errors**2).sum(), 2 * slopes
+        return (errors**2).sum(axis=1), 2 * slopes
 
-    def calibrate(self, scores: np.ndarray, values: np.ndarray) -> float:
+    def calibrate(self, scores: np.ndarray, values: np.ndarray, weights: Any = 1) -> float:
         is_right = self.merits(scores, values)
 
         def loss(factor: float) -> float:  # with a penalty, so that few labels leave it near 1
             top = self.link(factor * scores).max(axis=1).clip(1e-4, 1 - 1e-4)
-            return 2 * np.log(factor) ** 2 - np.log(np.where(is_right, top, 1 - top)).sum()
+            fits = weights * np.log(np.where(is_right, top, 1 - top))
+            return 2 * np.log(factor) ** 2 - fits.sum()
 
         return float(min(np.geomspace(0.2, 3, 41), key=loss))
 
@@ -116,7 +125,7 @@ class Classes(Target):
         return scipy.special.log_softmax(scores.astype(float), axis=1)[self.matrix(values)]
 
     def breakdown(self, scores: np.ndarray, values: np.ndarray, shown: Any) -> dict[str, Any]:
-        hits, codes = self.merits(scores, values), np.unique(values[shown])
+        hits, codes = self.merits(scores, values), self.order[np.isin(self.order, values[shown])]
         return {"recall": {self.names[c]: float(hits[values == c].mean()) for c in codes}}
 
     def answers(self, outputs: np.ndarray) -> dict[str, pl.Series]:

@@ -31,8 +31,10 @@ def label_column(table: Table, name: str, reading: Reading) -> tuple[pl.Series, 
     classes, first_forms = set(spelling.values()), dict[str, str]()
     were_floats = cells.are_floats(pl.Series(list(classes), dtype=pl.String))
     for label, clean in spelling.items():
-        if were_floats or (clean.endswith(".0") and clean[:-2] in classes):
-            clean = cells.text_of(float(clean)) if were_floats else clean[:-2]
+        if clean.endswith(".0") and (were_floats or clean[:-2] in classes):
+            clean = clean[:-2]
+        elif were_floats:
+            clean = cells.text_of(float(clean))
         first = first_forms.setdefault(clean.casefold(), clean)
         if first != clean and reading.label_case is None:
             raise InputError(

@@ -1,4 +1,4 @@
-"""What is predicted. Other code asks the target, and never which kind it is."""
+"""What is predicted. The ensemble and its evaluation ask the target, never which kind it is."""
 
 from typing import Any, NamedTuple, Protocol
 
@@ -38,10 +38,10 @@ class Target(Protocol):
     def loss(self, scores: Any, truth: Any) -> Any:
         """Return the loss of tensors (copies, n_outputs, n_rows); ``truth`` holds the weights."""
 
-    def blend_loss(self, scores: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the loss that a blend's weights minimise, and its gradient by the scores."""
+    def blend_loss(self, scores: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's loss for a blend's weights to minimise, and its gradient."""
 
-    def calibrate(self, scores: np.ndarray, values: np.ndarray) -> float:
+    def calibrate(self, scores: np.ndarray, values: np.ndarray, weights: Any = 1) -> float:
         """Return the factor on held-out scores that makes their confidence honest."""
 
     def merits(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
