@@ -6,22 +6,13 @@ import pstats
 import numpy as np
 import polars as pl
 from common import PARTS, heading, row
-from graphs import PICKS, draw_as, load, path, split
+from graphs import PICKS, TEN, draw_as, load, path, split
 from scipy import sparse
 
 import nodewave as nw
 
 GRAPHS = {
-    "used for settings": [
-        "airports",
-        "cora",
-        "citeseer",
-        "email",
-        "lastfm",
-        "actor",
-        "photo",
-        "facebook",
-    ],
+    "used for settings": [name for name in TEN if name not in ("pubmed", "coauthor")],
     "unseen": ["pubmed", "coauthor", "polblogs", "telegram", "squirrel", "minesweeper"],
 }
 SEEDS = range(1, 3)  # the settings were chosen on seed 0

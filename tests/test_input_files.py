@@ -4,6 +4,7 @@ import gzip
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import scipy.io
@@ -188,3 +189,20 @@ def test_matrix_market_never_drops_the_end_of_a_number(write, field, text, expec
     else:
         with pytest.raises(nw.InputError, match="g.mtx, row 4"):
             nw.read_graph(name)
+
+
+@pytest.mark.parametrize("text", ["1.5.2", "3f", "1e-", "1e2.5", "0x1p3"])
+def test_a_malformed_number_in_matrix_market_is_refused(write, text):
+    head = "%%MatrixMarket matrix coordinate real general\n3 3 2\n1 2 1e-2 % a remark\n"
+    assert nw.Graph(write("g.mtx", f"{head}2 3 4\n")).adjacency.max() == 4
+    with pytest.raises(nw.InputError, match="row 4"):
+        nw.Graph(write("g.mtx", f"{head}2 3 {text}\n"))
+
+
+def test_cells_as_excel_and_pandas_leave_them(write):
+    name = write("n.csv", "id,size,label\na,1.5,x\nb,#DIV/0!,#REF!\nc,4,y\nd,2,y\n")
+    graph, nodes, _ = nw.read_graph(nodes=name, knn=1)
+    assert (graph.feature_names, nodes.tolist()) == (["size"], ["a", "c", "d"])
+    tags = [np.array(row, dtype=object) for row in (["a"], ["b", "a"], [], ["b"])]
+    frame = pd.DataFrame({"id": list("abcd"), "tags": tags})
+    assert nw.Graph(np.eye(4), frame, list("abcd")).features.sum() == 4

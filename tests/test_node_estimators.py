@@ -219,3 +219,26 @@ def test_cora_reaches_the_published_range(cora):
 def test_what_would_do_nothing_or_mislead_is_refused(planted, misuse, message):
     with pytest.raises(nw.InputError, match=message):
         misuse(planted)
+
+
+def test_score_follows_the_mark_that_the_graph_was_read_with(planted):
+    codes = np.where(np.arange(150) < 30, np.arange(150) % 3, -1)
+    table = dict(zip("abcdef", planted.graph.features.T), id=np.arange(150), label=codes)
+    graph, nodes, labels = nw.read_graph(nodes=table, knn=4, unlabelled=-1)
+    model = nw.GCN(graph, epochs=20, random_state=0).fit(table["id"], codes)
+    assert model.score(table["id"], codes) == model.score(nodes, labels)
+    with pytest.raises(nw.InputError, match="one number for each label"):
+        model.score(nodes, labels, sample_weight=np.ones(99))
+    with pytest.raises(TypeError, match="twice"):
+        model.predict(X=[1], nodes=[2])
+
+
+def test_an_error_of_the_callback_ends_the_fit(planted):
+    errors = [RuntimeError("cancelled")]
+
+    def progress(share):
+        if share > 0.01 and errors:
+            raise errors.pop()
+
+    with pytest.raises(RuntimeError, match="cancelled"):
+        nw.NodeClassifier(planted.graph).fit(*planted.train, progress=progress)
