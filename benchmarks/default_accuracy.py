@@ -176,8 +176,8 @@ def explanations():
         changed = type(model._inputs())(
             nw.Graph(graph.adjacency, graph.features @ kept), model.preparation_
         )
-        before = model.predict_proba([node])[0]
-        return before.max() - model._infer(changed)[node, before.argmax()]
+        before, after = model.probabilities_[node], model._link(model._infer(changed))[node]
+        return before.max() - after[before.argmax()]
 
     drops = []
     for node in rng.choice(nodes, 50, replace=False):

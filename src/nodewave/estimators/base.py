@@ -177,7 +177,7 @@ def validation_pair(validation: Any, what: str) -> tuple[Any, Any]:
 def load(path: PathLike, device: str = "auto") -> Any:
     """Open a saved model. No code from the file is run.
 
-    >>> nw.GCN(nw.grid_graph(3, 3)).fit([0, 8], ["top", "bottom"]).save("sides.nw")
+    >>> nw.NodeClassifier(nw.grid_graph(3, 3)).fit([0, 8], ["top", "bottom"]).save("sides.nw")
     >>> nw.load("sides.nw").predict([0]).tolist()
     ['top']
     """
