@@ -37,6 +37,18 @@ def test_test_labels_are_scored_and_steer_nothing(cli, files, truth):
         assert f"{percent(n_right / 132)} of the 132 test labels" in Path(page).read_text()
 
 
+def test_a_node_is_tested_once_and_must_be_known(cli, files, truth, planted):
+    cli("label", *files, "--method", "gcn", "--save", "m.nw").table()
+    model, (nodes, labels) = nw.load("m.nw"), planted.rest
+    nw.write_report(model, "r.html", test=([*nodes] * 3, [*labels] * 3))
+    assert "of the 132 test labels" in Path("r.html").read_text()
+    with pytest.raises(nw.InputError, match="two labels"):
+        nw.write_report(model, "r.html", test=(["n20", "n20"], ["red", "pink"]))
+    assert "no column 'lable'" in cli("predict", "m.nw", "truth.csv", "--target", "lable").err
+    Path("typo.csv").write_text(Path("truth.csv").read_text() + "zz,red\n")
+    assert "no node 'zz'" in cli("predict", "m.nw", "typo.csv", "--target", "label").err
+
+
 def test_training_labels_are_no_test(cli, files):
     run = cli("label", *files, "--method", "gcn", "--test", "nodes.csv")
     assert run.code == 2 and "Keep some labels apart" in run.err
@@ -44,10 +56,12 @@ def test_training_labels_are_no_test(cli, files):
 
 def test_names_stand_beside_the_ids(cli, files):
     table = pl.read_csv("nodes.csv")
-    table.with_columns(who=pl.format("<Dr {}>", "id")).write_csv("nodes.csv")
+    who = pl.when(pl.col("id") != "n19").then(pl.format("<Dr {}>", "id"))
+    table.with_columns(who=who).write_csv("nodes.csv")
     run = cli("label", *files, "--name", "who", "--save", "m.nw", "--report", "r.html")
     assert run.table().row(20)[:2] == ("n20", "<Dr n20>")
     model = nw.load("m.nw")
+    assert model.predict_table()["name"][19:21].to_list() == [None, "<Dr n20>"]
     assert model.graph_.feature_names == list("abcdef")
     assert (model.suspects()["name"] == "<Dr " + model.suspects()["id"] + ">").all()
     assert "<Dr n20>" in cli("explain", "m.nw", "n20").out

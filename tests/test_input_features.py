@@ -192,3 +192,11 @@ def test_a_node_table_with_only_a_header_adds_nothing(write):
     edges, nodes = write("e.csv", "source,target\na,b\n"), write("n.csv", "id,size,town,label\n")
     graph, labelled, _ = nw.read_graph(edges, nodes)
     assert (graph.n_nodes, graph.features, len(labelled)) == (2, None, 0)
+
+
+@pytest.mark.parametrize("cells", [[b"a", b"b", b"\xff"], [[[1]], [[2]], [[1, 2]]]])
+def test_a_column_of_no_usable_type_is_named(cells):
+    table = pl.DataFrame({"id": [0, 1, 2], "size": [0.5, 2, 1], "blob": cells})
+    with pytest.raises(nw.InputError, match="--ignore 'blob'"):
+        nw.Graph(np.eye(3), table)
+    assert nw.Graph(np.eye(3), table, ignore=["blob"]).feature_names == ["size"]

@@ -26,6 +26,12 @@ LEAKS = {
     "a near copy, 'todo' elsewhere": labelled_only(
         ["g", *np.array(list("rgb"))[CODES[1:]].tolist()], "todo"
     ),
+    "a sub-class, two placeholders": [
+        f"kind{n % 9}" if n < 60 else "ts"[n % 2] for n in range(300)
+    ],
+    "a number on most labelled rows": [
+        x if n < 42 or n > 295 else None for n, x in enumerate(NOISE + CODES)
+    ],
     "remarks": labelled_only([f"checked and looks like sort{n % 3} to me {n}" for n in range(300)]),
 }
 
@@ -47,7 +53,7 @@ def unused(**columns):
 def test_a_column_of_the_labelled_rows_is_switched_off_and_named(leak):
     found, names, notes = unused(note=LEAKS[leak])
     assert found == [name for name in names if name not in "abcdef"] != []
-    assert "'note" in str(notes[0])
+    assert "'note'" in str(notes[0])
 
 
 @pytest.mark.parametrize(
@@ -58,6 +64,8 @@ def test_a_column_of_the_labelled_rows_is_switched_off_and_named(leak):
             x if known or x < 0.4 else None for x, known in zip(NOISE, IS_LABELLED)
         ],  # filled more often
         (np.where(IS_LABELLED, CODES == 0, NOISE < 0.03) * 1.0),  # the mark of a rare class
+        [f"region{n // 60}" for n in range(N_NODES)],  # all labels from one region
+        [f"family{int(x * 150)}" for x in NOISE],  # of which few have a label
         NOISE + IS_LABELLED,  # larger, but there for all
     ],
 )
@@ -74,6 +82,15 @@ def test_models_do_as_without_the_column(kind):
     assert (clean.predict() == leaky.predict()).mean() > 0.97
     if kind is nw.NodeClassifier:
         assert leaky.estimate()["interval"] == pytest.approx(clean.estimate()["interval"], abs=0.05)
+
+
+def test_edges_from_features_are_made_again_without_the_column():
+    table = dict(zip("abcdef", plant(N_NODES).graph.features.T))
+    clean = nw.read_graph(nodes=table, knn=5).graph
+    leaky = nw.read_graph(nodes=table | {"note": LEAKS["a sub-class"]}, knn=5).graph
+    model = nw.GCN(leaky, epochs=1).fit(range(N_LABELS), CODES[:N_LABELS])
+    assert abs(model.graph_.adjacency - clean.adjacency).max() < 1e-3
+    assert abs(leaky.adjacency - clean.adjacency).max() > 0.1
 
 
 def test_chebnet_switches_it_off_too():

@@ -75,6 +75,8 @@ def test_hubs_tell_nothing_about_the_other_nodes(tmp_path):
     assert "label some nodes with few edges" in " ".join(verdict({"estimate": estimate}))
     assert (model.predict_proba(range(60, 500)).max(axis=1) >= 0.9).mean() < 0.05
 
+    assert fit(graph, range(8), labels[:8]).estimate()["interval"] is None
+
     model.save(tmp_path / "m.nw")
     grown = nw.load(tmp_path / "m.nw").extend(np.full((1, 3), 5.0), [(500, 100)])
     assert grown.estimate() == estimate and grown.predict_proba([500]).max() < 0.9

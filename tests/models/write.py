@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 import nodewave as nw
+from nodewave.ensemble import node_inputs
 
 TOPICS = np.array(["art", "law", "sport"])
 WORDS = [f"{a}{b}" for a in ("paint", "court", "goal") for b in range(50)]
@@ -59,6 +60,10 @@ def node_models():
     yield "NodeClassifier", nw.NodeClassifier(rich, **default).fit(*train, validation), new
     yield "positional", nw.NodeClassifier(thin, **default).fit(*train), thin_new
     yield "knn", nw.NodeClassifier(near, **default).fit(*train), thin_new
+    named = nw.Graph(links, nodes[few].with_columns(who=pl.format("Dr {}", "size")), name="who")
+    hubs = np.argsort(-np.diff(named.adjacency.indptr), stable=True)[:24]
+    untypical = nw.NodeClassifier(named, **default).fit(named.ids[hubs], TOPICS[hubs % 3])
+    yield "untypical", untypical, thin_new
     # Many classes and edges bring in the members that smooth predictions.
     crowd, ids = nw.Graph(edges(260, 26, 1500)), [f"n{n}" for n in range(250)]
     many = nw.NodeClassifier(crowd, **default).fit(ids, np.arange(250) % 26)
@@ -90,7 +95,7 @@ def plain(array):
 
 
 if __name__ == "__main__":
-    expected = {}
+    expected, node_inputs.LARGE_STEP = {}, 3e7  # so that a small graph counts as large
     for name, model, new in node_models():
         model.save(f"{name}.nw")
         expected[name] = answers(model, new)

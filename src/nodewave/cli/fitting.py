@@ -40,18 +40,16 @@ def label(
         hints = (found.text for found in graph.notes if found.kind == "no_target")
         raise InputError(next(hints, "No node has a label. Give some with --nodes or --labels."))
     if test:  # which is checked before training starts
-        truth = read_labels(test, reading.given(), graph.index)[:2]
-        if set(graph.locate(truth[0])) <= set(graph.locate(nodes)):
-            raise InputError(
-                f"Every labelled node of {test} is trained on. Keep some labels apart."
-            )
-        Classes.of(labels, "").encode(truth[1], "")
+        truth = read_labels(test, reading.given(), graph.index, is_strict=False)
+        if set(graph.locate(truth.nodes)) <= set(graph.locate(nodes)):
+            raise InputError(f"All labels in {test} are trained on. Keep some labels apart.")
+        Classes.of(labels, "").encode(truth.labels, "")
     model = getattr(nodewave, METHODS[method])(graph, **training.settings())
     _check_leftovers(console, training.resume, [kept])
     with console.working() as progress:
         model.fit(nodes, labels, progress=progress, checkpoint=kept, resume=training.resume)
     summary = describe_model(model) | {"method": method}
-    evaluation = test and add_test(summary, model, *truth)
+    evaluation = test and add_test(summary, model, *truth[:3])
     console.write(model, None, wanted, summary)
     return console.summary(_save_outputs(model, training, summary, evaluation, [kept]))
 

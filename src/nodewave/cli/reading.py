@@ -69,27 +69,24 @@ def predict(
     from nodewave.readers.labels import read_labels
     from nodewave.readers.signals import read_signals
     from nodewave.report.summary import add_test, as_records, describe_nodes
-    from nodewave.tables.ids import positions_in
     from nodewave.tables.table import Reading
 
     check_paths(wanted.out, [], [model, file, edges, features])
     loaded, given = nodewave.load(model, device), reading.given()
     rows: Any
     if hasattr(loaded, "extend"):
-        n_old, truth = loaded.graph_.n_nodes, None
+        n_old, truth = (graph := loaded.graph_).n_nodes, None
         if "target" in given:
             if file is None:
                 raise InputError("--target names a column of a table of nodes. Give one.")
-            *truth, ids = read_labels(
-                file, (loaded.graph_.options or {}) | given, loaded.graph_.index
-            )
-            file = file if (positions_in(loaded.graph_.index, ids) < 0).any() else None
+            truth = read_labels(file, (graph.options or {}) | given, graph.index, is_strict=True)
+            file = file if truth.are_new else None
         if file or edges or features:
             loaded = loaded.extend(file, edges, features=features, **given)
         rows = loaded.graph_.index[n_old:] if loaded.graph_.n_nodes > n_old else None
         summary = describe_nodes(loaded, rows)
         if truth:
-            summary["accuracy"] = float(add_test(summary, loaded, *truth).merits().mean())
+            summary["accuracy"] = float(add_test(summary, loaded, *truth[:3]).merits().mean())
     elif file is None or edges or features:
         raise InputError(f"{model} classifies signals: give one file of them, and no other.")
     else:

@@ -105,7 +105,8 @@ class BaseGraph:
         if (unknown := positions < 0).any():
             raise InputError(
                 f"The graph has no node {a_few(values[unknown])} (unknown ids: {unknown.sum():,}). "
-                f"Its ids look like {a_few(self.index, 3)}. New nodes come in by model.extend."
+                f"Its ids look like {a_few(self.index, 3)}. "
+                "Add new nodes with model.extend, or in a file of their own with nodewave predict."
             )
         return positions
 

@@ -11,9 +11,10 @@ from nodewave.evaluation.shift import Forecast, Shift, extrapolate, fit_shift, i
 from nodewave.targets.target import Labels
 
 SAMPLE = 2000  # unlabelled nodes that stand for all
-FEWEST = 10  # on either side, to compare them
+FEWEST_LABELS, FEWEST_OTHERS = 3, 10  # to compare them
 MOST_UNLIKE, MOST_UNREACHED = 1 / 2, 1 / 3  # of the unlabelled nodes, for an estimate
-CAUSES = "degree", "degree", "distance", "empty_cells"  # by descriptor; features follow
+CAUSES = "degree", "degree", "distance", "empty_cells"  # the columns of `Descriptors.of`
+CAUSE_Z, FEATURE_Z = 3.2, 4.0  # the features are many, so each must differ more clearly
 
 
 class Descriptors:
@@ -33,7 +34,7 @@ class Descriptors:
             self.gaps += features.gaps @ (is_used / max(is_used.sum(), 1))
 
     def of(self, rows: Any, folds: Any = None) -> np.ndarray:
-        """Describe nodes under the given ``folds``, or else under all."""
+        """Describe nodes under the given ``folds``, or else under all: `CAUSES`, then features."""
         near = self.closeness[rows].mean(axis=1) if folds is None else self.closeness[rows, folds]
         own = self.inputs.with_positions(self.inputs.projected, rows)
         return np.c_[self.inputs.degree_features[rows, :2], near, self.gaps[rows], own]
@@ -43,7 +44,7 @@ class Picks(NamedTuple):
     """The labels to judge by, and how they differ from a ``sample`` of the nodes to predict."""
 
     held_out: Evaluation
-    copies: np.ndarray  # for those that are trained on, the copy that leaves each out
+    folds: np.ndarray  # of those that are trained on
     sample: np.ndarray
     unreached: np.ndarray  # nodes without evidence, beyond the share that the labels show
     shift: Shift | None = None
@@ -80,24 +81,24 @@ def examine(problem: Problem, validation: Any, is_first: Any, rest: Any, unused:
     more = validation.take(is_answered[validation.positions]) if validation else labels.take([])
     held, extra = labels.take(keep).followed_by(more), np.ones(len(more.values), dtype=bool)
     usable = np.r_[labels.target.has_peers(labels.values)[keep], extra]
-    counts, usual = np.r_[is_first[keep], extra], (~is_answered[labels.positions]).mean()
-    unreached = rest[~is_answered[rest]][round(usual * len(rest)) :]
+    counts, blind_share = np.r_[is_first[keep], extra], (~is_answered[labels.positions]).mean()
+    unreached = rest[~is_answered[rest]][round(blind_share * len(rest)) :]
     sample = rest[is_answered[rest]][:SAMPLE]
     picks = Picks(Evaluation.of(held, usable, counts * 1.0), folds.numbers[keep], sample, unreached)
-    if min(n_held := counts.sum(), len(sample)) < FEWEST:
+    if (n_held := counts.sum()) < FEWEST_LABELS or len(sample) < FEWEST_OTHERS:
         return picks
     # Other nodes lack the labels of a fold too, or every held-out label would seem the more remote.
-    numbers = np.r_[picks.copies, np.arange(len(extra) + len(sample)) % (len(folds.shares) - 1)]
+    numbers = np.r_[picks.folds, np.arange(len(extra) + len(sample)) % (len(folds.shares) - 1)]
     is_used = np.r_[counts, np.ones(len(sample), dtype=bool)]
     x = Descriptors(problem, unused).of(np.r_[held.positions, sample][is_used], numbers[is_used])
-    # The features are many, so each must differ more clearly.
-    if shift := fit_shift(x, n_held, np.where(np.arange(x.shape[1]) < len(CAUSES), 3.2, 4.0)):
+    thresholds = np.where(np.arange(x.shape[1]) < len(CAUSES), CAUSE_Z, FEATURE_Z)
+    if shift := fit_shift(x, n_held, thresholds):
         picks = picks._replace(shift=shift, novelty=shift.novelty(x))
         picks.held_out.weights[counts] = importance_weights(picks.novelty[:n_held])
     return picks
 
 
-def unlabelled(inputs: NodeInputs, given: Labels) -> np.ndarray:
+def other_nodes(inputs: NodeInputs, given: Labels) -> np.ndarray:
     """Return the nodes with no label, in random order."""
     nodes = np.delete(np.arange(inputs.graph.n_nodes), given.positions)
     return np.random.default_rng(0).permutation(nodes)

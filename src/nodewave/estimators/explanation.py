@@ -38,6 +38,7 @@ class Explanation(NamedTuple):
     runner_up: Any
     runner_up_confidence: float | None
     name: str | None
+    given: Any  # the label that the user gave it
 
     def as_dict(self) -> dict[str, Any]:
         fields = self._asdict().items()
@@ -57,18 +58,18 @@ class Explanation(NamedTuple):
             f"{'runner-up' if is_ahead else 'likeliest class'} is {self.runner_up}, with {rival}.",
         ]
         if self.status == "given":
-            lines.append("It has a given label; this is the model's own view.")
+            lines.append(f"Its given label is {self.given}, which is among the evidence.")
         sides = ("For", 1, self.labelled), ("Against", -1, self.labelled_against)
         for title, sign, labelled in sides:
             if evidence := list(self._evidence(sign, labelled)):
-                lines += [f"{title} {self.label}", *evidence]
+                lines += [f"{title} class {self.label}", *evidence]
         return "\n".join(lines)
 
     def _evidence(self, sign: int, labelled: pl.DataFrame) -> Iterator[str]:
         features = pl.concat([self.features, self.features_against])
         for part, title in ("own", "Its own features"), ("nearby", "Its neighbours' features"):
             rows = features.filter(sign * pl.col(part) >= 0.005).sort(-sign * pl.col(part))
-            yield from [f"  {title}, in log-odds"] * (rows.height > 0)
+            yield from [f"  {title}, in log-odds beside a usual value"] * (rows.height > 0)
             for row in rows.to_dicts():
                 value = f" = {row['value']:g}" * (part == "own")
                 yield f"    {row[part]:+5.2f}  {row['feature']}{value}"
@@ -82,15 +83,15 @@ class Explanation(NamedTuple):
 
 def evidence(
     parts: Influences, inputs: NodeInputs, labels: Labels, node: int, contrast: Any, most: int
-) -> list[pl.DataFrame]:
-    """Return the labels and the features that raise a contrast most, then those that lower it."""
+) -> dict[str, Any]:
+    """Return the labels and the features that raise a contrast most, and those that lower it."""
     pulls, effects = np.zeros(len(labels.values)), np.zeros((2, inputs.features.shape[1]))
     for weight, member, folds in parts:
         own_pulls, own_effects = member.influence(Problem(inputs, labels, folds), node, contrast)
         pulls += weight * own_pulls / (np.abs(own_pulls).sum() or 1)
         effects += weight * own_effects
-    steps, frames = dijkstra(inputs.graph.adjacency, indices=node, unweighted=True), []
-    for sign in 1, -1:
+    steps, frames = dijkstra(inputs.graph.adjacency, indices=node, unweighted=True), {}
+    for sign, side in (1, ""), (-1, "_against"):
         rows, columns = _top(sign * pulls, most), _top(sign * effects.sum(axis=0), most)
         top = labels.take(rows)
         labelled = inputs.graph.identities(top.positions) | {
@@ -98,7 +99,8 @@ def evidence(
             "steps": pl.Series(steps[top.positions]).cast(pl.Int64, strict=False),
             "weight": pulls[rows] / ((sign * pulls).clip(0).sum() or 1),
         }
-        frames += [pl.DataFrame(labelled), _features(inputs.graph, node, columns, effects)]
+        frames[f"labelled{side}"] = pl.DataFrame(labelled)
+        frames[f"features{side}"] = _features(inputs.graph, node, columns, effects)
     return frames
 
 

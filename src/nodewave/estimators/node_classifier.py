@@ -14,7 +14,7 @@ from nodewave.ensemble.neighborhood import Neighborhood
 from nodewave.ensemble.network import NetworkMember
 from nodewave.ensemble.node_inputs import NodeInputs, prepare
 from nodewave.ensemble.own_features import Linear, Perceptron
-from nodewave.ensemble.picks import Descriptors, examine, unlabelled
+from nodewave.ensemble.picks import Descriptors, examine, other_nodes
 from nodewave.ensemble.propagation import Diffusion, Prior, Smoothing
 from nodewave.ensemble.structure import Degrees, Spectral
 from nodewave.ensemble.twins import find_twins, shared_folds
@@ -107,14 +107,14 @@ class NodeClassifier(NodeEstimator):
         return prepare(self.graph_, "auto", self.unused_columns_, seed, blended=True)
 
     def _learn(self, inputs: NodeInputs, job: Job) -> np.ndarray:
-        labels, rest = self.labels_, unlabelled(inputs, self._given())
+        labels, rest = self.labels_, other_nodes(inputs, self._given())
         twins = ranks.shared(find_twins(inputs, labels.positions, rest))
         problem = Problem(inputs, labels, self._folds(inputs, twins))
         is_first = twins == np.arange(len(twins))
         picks = ranks.shared(
             examine(problem, self.validation_, is_first, rest, self.unused_columns_)
         )
-        self.blend_, answers, notes = fit_blend(MEMBERS, problem, picks.held_out, picks.copies, job)
+        self.blend_, answers, notes = fit_blend(MEMBERS, problem, picks.held_out, picks.folds, job)
         text = "labelled nodes that are near copies of another, held out with it"
         self.notes_ += note("twins", (~is_first).sum(), text) + notes
         scores = self.blend_.scores(answers.items(), self._is_unreached())

@@ -13,6 +13,7 @@ from nodewave.estimators.base import Estimator, checked_outputs, validation_pair
 from nodewave.estimators.explanation import Explanation, Influences, evidence
 from nodewave.evaluation.evaluation import Evaluation
 from nodewave.features.leaks import leaky_columns
+from nodewave.graph_ops.neighbors import link_similar
 from nodewave.linalg.matrices import Matrix
 from nodewave.linalg.rows import LazyRows, held
 from nodewave.readers.api import as_graph, extend_graph
@@ -56,6 +57,11 @@ class NodeEstimator(Estimator, ABC):
         self.validation_ = None if validation is None else self._validation(validation, unlabelled)
         known = self._given().positions, self.target_.classes[self._given().values]
         self.unused_columns_, self.notes_ = leaky_columns(graph.encoded, *known)
+        if graph.similarity and graph.similarity.scaler.factor[self.unused_columns_].any():
+            # The edges were made before the labels were known, and would carry the leak.
+            graph = graph.of(link_similar(graph, graph.similarity.k, self.unused_columns_))
+            self.graph_ = graph
+            self.notes_ += note("relinked", graph.n_edges, "edges made again without those columns")
         data = [graph.adjacency, *self._given()[1:], labels.values, *(graph.encoded or ())[:1]]
         with self._job(data, progress, checkpoint, resume) as job:
             inputs = self._prepare(job.seed)
@@ -115,12 +121,20 @@ class NodeEstimator(Estimator, ABC):
         frames = evidence(parts, self._inputs(), self.labels_, position, contrast, most)
         given = self._given()
         near = given.values[np.isin(given.positions, self.graph_.adjacency[[position]].indices)]
-        asked, other = ((classes[c], float(min(chances[c], 1))) for c in (code, rival))
-        if row["status"] == "no_evidence":
-            asked = other = None, None  # type: ignore[assignment]
-        counts = int((near == code).sum()), len(near)
-        fields: Any = row["id"], *asked, row["status"], *frames, counts, *other, row.get("name")
-        return Explanation(*fields)
+        claims: list[Any] = [(classes[c], float(min(chances[c], 1))) for c in (code, rival)]
+        asked, other = [(None, None)] * 2 if row["status"] == "no_evidence" else claims
+        return Explanation(
+            node=row["id"],
+            label=asked[0],
+            confidence=asked[1],
+            status=row["status"],
+            neighbours=(int((near == code).sum()), len(near)),
+            runner_up=other[0],
+            runner_up_confidence=other[1],
+            name=row.get("name"),
+            given=row["label"] if row["status"] == "given" else None,
+            **frames,
+        )
 
     def extend(self, nodes: Any = None, edges: Any = None, **options: Any) -> Self:
         """Return a model with the same weights on the graph grown by new ``nodes`` and ``edges``.
@@ -174,7 +188,10 @@ class NodeEstimator(Estimator, ABC):
         notes += note("test_blank", is_blank.sum(), "test labels of unanswered nodes, not scored")
         if not (keep := ~is_given & ~is_blank).any():
             raise InputError("No test label is of a predicted node. Keep some labels apart.")
-        return self._evaluate(self.graph_.index.gather(positions[keep]), labels[keep]), notes
+        found = self._evaluate(self.graph_.index.gather(positions[keep]), labels[keep])
+        once = self._one_label_per_node(found.labels, positions[keep])
+        first = np.unique(positions[keep][found.labels.positions], return_index=True)[1]
+        return Evaluation.of(once, both=found.scores["both"][first]), notes
 
     def _inputs(self) -> NodeInputs:
         return NodeInputs(self.graph_, self.preparation_)
@@ -215,7 +232,7 @@ class NodeEstimator(Estimator, ABC):
         distinct, first, inverse, _ = np.unique_all(positions[rows])
         if (differs := values != values[first][inverse]).any():
             both = [first[inverse[differs.argmax()]], differs.argmax()]
-            node, classes = self.graph_.ids[positions[rows[both[0]]]], self.target_.classes
+            node, classes = self.graph_.ids[positions[rows[both[0]]]], target.classes  # type: ignore[attr-defined]
             raise InputError(
                 f"The node {a_few([node])} has two labels: {a_few(classes[values[both]])}, "
                 f"at positions {rows[both[0]]} and {rows[both[1]]}. Keep one."

@@ -46,12 +46,12 @@ class Evaluation(NamedTuple):
             return {"tested": 0, "accuracy": None, "interval": None, "baselines": {}, "recall": {}}
         # A class's only label counts, mostly as a miss: it stands for the classes with none.
         target, _, values = self.labels
-        weights = np.ones(len(values)) if self.weights is None else self.weights
-        means = {sees: float(np.average(self.merits(sees), None, weights)) for sees in self.scores}
+        counts = np.ones(len(values), dtype=bool) if self.weights is None else self.weights > 0
+        means = {sees: float(self.merits(sees)[counts].mean()) for sees in self.scores}
         return {
-            "tested": int(np.count_nonzero(weights)),
+            "tested": int(counts.sum()),
             "accuracy": means["both"],
-            "interval": wilson(means["both"], weights.sum(), z),
+            "interval": wilson(means["both"], counts.sum(), z),
             "baselines": means,
             **target.breakdown(self.scores["both"], values, self.usable),
         }

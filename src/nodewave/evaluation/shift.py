@@ -89,7 +89,7 @@ def extrapolate(hits: np.ndarray, novelty: Any, confidence: Any, chance: float) 
         np.ones(len(offset)), novelty - novelty[:n_held].mean(), offset - offset[:n_held].mean()
     ]
     fitted = _fit_logistic(x[:n_held], hits, 1, np.array(PENALTIES), offset[:n_held], chance)
-    right, slopes = _odds(x @ fitted + offset, chance)
+    right, slopes = _curve(x @ fitted + offset, chance)
     own, mean = x[:n_held], right[n_held:].mean()
     information = own.T * (slopes**2 / (right * (1 - right)))[:n_held] @ own + np.diag(PENALTIES)
     gradient = slopes[n_held:] @ x[n_held:] / (len(x) - n_held)  # for the delta method
@@ -97,7 +97,7 @@ def extrapolate(hits: np.ndarray, novelty: Any, confidence: Any, chance: float) 
     return float(mean), float(min(mean * (1 - mean) / variance, n_held))
 
 
-def _odds(scores: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
+def _curve(scores: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
     """Return a logistic curve that rises from ``floor`` to 1, and its slope."""
     curve = scipy.special.expit(scores.clip(-25, 25))
     return floor + (1 - floor) * curve, (1 - floor) * curve * (1 - curve)
@@ -107,8 +107,8 @@ def _fit_logistic(
     x: np.ndarray, y: np.ndarray, weights: Any, penalties: Any, offset: Any = 0, floor: float = 0
 ) -> np.ndarray:
     def loss(slopes: np.ndarray) -> tuple[float, np.ndarray]:
-        odds, rise = _odds(x @ slopes + offset, floor)
-        likelihoods = np.where(y, odds, 1 - odds)
+        chances, rise = _curve(x @ slopes + offset, floor)
+        likelihoods = np.where(y, chances, 1 - chances)
         value = penalties @ slopes**2 / 2 - (weights * np.log(likelihoods)).sum()
         return value, penalties * slopes - (weights * np.where(y, rise, -rise) / likelihoods) @ x
 

@@ -133,6 +133,12 @@ def _fit_encoders(part: Nodes, chosen: dict[str, str]) -> Iterator[Encoder]:
         yield WholeMatrix("", part.matrix.shape[1])
     for cells in part.table.frame if part.table else ():
         column, name = Column(cells, part.table), chosen.get(cells.name)  # type: ignore[arg-type]
+        inner = getattr(cells.dtype, "inner", None)
+        if name != "" and (cells.dtype == pl.Binary or inner in (pl.List, pl.Array)):
+            raise InputError(
+                f"{part.origin}: the column {cells.name!r} is of type {cells.dtype}, which gives "
+                f"no features. Leave it out (--ignore '{cells.name}')."
+            )
         if name is None and _is_useless(cells, part.ids):
             yield Category(cells.name, ())
         elif name is None:

@@ -9,13 +9,13 @@ from scipy import sparse
 
 from nodewave.features.encoding import Features
 from nodewave.features.items import Category
-from nodewave.linalg.matrices import Matrix, centred, medians
+from nodewave.linalg.matrices import Matrix, centred, medians, scale_rows
 from nodewave.linalg.rows import row_blocks
 from nodewave.runtime.errors import a_few
 from nodewave.runtime.notes import Notes, note
 from nodewave.tables.cells import text_of
 
-ODDS = 1e-3  # a pattern counts as a leak if chance would give it less often than this
+P_VALUE = 1e-3  # a pattern counts as a leak if chance would give it less often than this
 
 
 def leaky_columns(features: Features | None, positions: Any, labels: Any) -> tuple[Any, Notes]:
@@ -24,8 +24,10 @@ def leaky_columns(features: Features | None, positions: Any, labels: Any) -> tup
         return np.empty(0, dtype=int), ()
     copies, sources, names = _copies(features, positions, labels), features.sources(), []
     one_sided = _one_sided(features, positions) & ~copies
-    for found in copies, one_sided:
-        is_whole = np.bincount(sources, ~found) == 0
+    is_whole = np.bincount(sources, ~(copies | one_sided)) == 0
+    # A column that is off as a whole is named once, under one reason.
+    is_split = (is_whole & (np.bincount(sources, one_sided) > 0))[sources]
+    for found in copies & ~is_split, one_sided:
         own = features.names() if found.any() else []
         whole = (is_whole[s] and features.encoders[s].name for s in sources[found])
         names.append(dict.fromkeys(name or own[c] for name, c in zip(whole, found.nonzero()[0])))
@@ -35,7 +37,7 @@ def leaky_columns(features: Features | None, positions: Any, labels: Any) -> tup
 def leak_notes(copies: Collection[str], one_sided: Collection[str]) -> Notes:
     text = f"columns that copy the target, not used ({a_few(copies)})"
     notes = note("target_copies", len(copies), text)
-    text = f"columns that hardly any unlabelled row fills, not used ({a_few(one_sided)})"
+    text = f"columns whose values the unlabelled rows lack, not used ({a_few(one_sided)})"
     return notes + note("one_sided_columns", len(one_sided), text)
 
 
@@ -63,7 +65,7 @@ def matching_columns(rows: Matrix, labels: np.ndarray) -> np.ndarray:
     shares = sizes / max(sizes.sum(), 1)
     # Each label after the first of its class is a test that a copy must pass.
     evidence = -np.log(shares) @ shares * (sizes.sum() - sizes.size)
-    if evidence < np.log(rows.shape[1] / ODDS):
+    if evidence < np.log(rows.shape[1] / P_VALUE):
         return found
     examples = rows[first]
     steady = np.flatnonzero((rows != examples[codes]).sum(axis=0) == 0)
@@ -94,7 +96,13 @@ def _one_sided(features: Features, positions: np.ndarray) -> np.ndarray:
 
     found = filled_on_one_side(unusual, blocks, sides)
     if (is_category := np.array([isinstance(e, Category) for e in features.encoders])).any():
+        # A category goes as a whole, also if the rest have placeholders that the labels lack.
+        found &= np.array([type(e) is not Category for e in features.encoders])[sources]
+        is_shared = (matrix[positions] != 0).sum(axis=0) > 1
+        is_shared &= (np.bincount(sources, is_shared) > 1)[sources]
+        shared = scale_rows(by_source, is_shared.astype("f"))
         whole = filled_on_one_side(lambda rows: unusual(rows) @ by_source > 0, blocks, sides)
+        whole |= filled_on_one_side(lambda rows: (matrix[rows] != 0) @ shared > 0, blocks, sides)
         found |= (whole & is_category)[sources]
     if (gaps := features.gaps) is not None:
         n_empty = (sides.astype(np.float32) @ gaps).astype(int)
@@ -112,8 +120,8 @@ def filled_on_one_side(filled: Callable[[slice], Matrix], blocks: Any, sides: An
 def _is_lopsided(counts: Any, sizes: np.ndarray) -> np.ndarray:
     (ours, theirs), (our_share, their_share) = counts, counts / sizes.clip(1)
     # The mark of a rare class is common among labels picked by class, so that alone is no leak.
-    is_ours = ((our_share >= 0.8) & (theirs <= ours)) | (theirs <= ours / 20)
+    is_ours = ((our_share >= 0.6) & (theirs <= ours)) | (theirs <= ours / 20)
     if (found := is_ours & (their_share < our_share / 10)).any():
         chance = scipy.special.bdtr(theirs, ours + theirs, sizes[1] / sizes.sum())
-        found &= chance < ODDS / len(found)
+        found &= chance < P_VALUE / len(found)
     return found

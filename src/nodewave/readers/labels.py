@@ -18,6 +18,7 @@ from nodewave.storage.archive import write_archive
 from nodewave.storage.state import stored
 from nodewave.tables import names
 from nodewave.tables.cells import as_text
+from nodewave.tables.ids import positions_in
 from nodewave.tables.names import plain
 from nodewave.tables.read import read_table
 from nodewave.tables.table import Reading, Table
@@ -66,6 +67,8 @@ def find_target(tables: list[Table], reading: Reading, is_label_file: bool, save
     If the last is a label file, only it is searched. They replace any ``saved`` ones.
     """
     wanted, last = reading.target, len(tables) - 1
+    if wanted is not None and wanted == reading.name:
+        raise InputError(f"The column {wanted!r} cannot be both the target and the display name.")
     tables = [table.without(table.lookup(reading.name)) for table in tables]
     if saved and not is_label_file and names.plain(wanted or saved.name) == names.plain(saved.name):
         if tables and (own := tables[-1].lookup(saved.name)):  # as a feature, it would be a leak
@@ -105,15 +108,25 @@ def split_labels(parts: list[Nodes], home: int, target: Any, is_label_file: bool
     return LabelColumn(target, rows[cells.is_not_null()].astype(int), values), kept, notes
 
 
-def read_labels(source: Any, options: Any, ids: pl.Series) -> tuple[pl.Series, Any, pl.Series]:
-    """Return the ids and labels of a table's labelled rows, and all its ids."""
+class TestLabels(NamedTuple):
+    nodes: pl.Series
+    labels: np.ndarray
+    notes: Notes
+    are_new: bool  # whether the graph has none of the table's ids
+
+
+def read_labels(source: Any, options: Any, ids: pl.Series, is_strict: bool) -> TestLabels:
+    """Read a table's labels. Unless it is strict, their column may have another, usual name."""
     table = read_table(source, reading := Reading.of(options), "label", known := as_text(ids))
-    is_named = table.lookup(reading.target) is not None
-    reading = reading if is_named or table.frame.width > 2 else replace(reading, target=None)
+    if not is_strict and table.lookup(reading.target) is None:
+        reading = replace(reading, target=None)
     _, target = find_target([table], reading, True, None)
     part = nodes_of_table(table, reading, known, target)
     cells = part.table.frame[target]  # type: ignore[union-attr]
-    return part.ids.filter(cells.is_not_null()), cells.drop_nulls().to_numpy(), part.ids
+    if not cells.count():
+        raise InputError(f"{table.origin}, column {target!r} has no label to score against.")
+    nodes, are_new = part.ids.filter(cells.is_not_null()), (positions_in(ids, part.ids) < 0).all()
+    return TestLabels(nodes, cells.drop_nulls().to_numpy(), part.notes, bool(are_new))
 
 
 def usual_target(table: Table, reading: Reading) -> str | None:

@@ -93,10 +93,10 @@ def describe_contest(evaluation: Evaluation, tested_on: str) -> Summary:
     return facts | {"linear_accuracy": facts["baselines"]["features"], "winner": winner}
 
 
-def add_test(summary: Summary, model: Any, nodes: Any, labels: Any) -> Evaluation:
+def add_test(summary: Summary, model: Any, nodes: Any, labels: Any, read: Notes = ()) -> Evaluation:
     """Score a node model on test labels, and add the scores to its summary."""
     evaluation, notes = model._test(nodes, labels)
-    summary |= {"test": evaluation.facts(), "notes": summary["notes"] + as_records(notes)}
+    summary |= {"test": evaluation.facts(), "notes": summary["notes"] + as_records(read + notes)}
     return evaluation
 
 

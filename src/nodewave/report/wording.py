@@ -16,7 +16,7 @@ DIFFERENCES = {  # how the labelled nodes differ from the rest, and which nodes 
     "empty_cells+": ("have fewer empty cells", "nodes with empty cells"),
     "empty_cells-": ("have more empty cells", "nodes with all cells filled"),
     "features": ("have other features", "nodes with features like those of the rest"),
-    "path": ("are cut off from many nodes", "nodes in the parts of the graph that have no label"),
+    "path": ("are cut off", "nodes in the parts of the graph that have no label"),
 }
 
 
@@ -46,7 +46,7 @@ def verdict(facts: Summary) -> list[str]:
     if "winner" in facts:
         return _signal_verdict(facts)
     if "tested_on" in facts:
-        return [f"{facts['accuracy']:.1%} of the {facts['tested']:,} test signals are right."]
+        return [f"{percent(facts['accuracy'])} of the {facts['tested']:,} test signals are right."]
     if "estimate" in facts or "test" in facts:
         test = [_test_verdict(facts["test"])] if "test" in facts else []
         return test + (_node_verdict(facts["estimate"], bool(test)) if "estimate" in facts else [])
@@ -73,7 +73,7 @@ def _label_facts(facts: Summary) -> Iterator[str]:
     yield f"{facts['labelled']:,} in {len(classes):,} classes: {sizes}"
     if (n_pairs := facts.get("labelled_neighbour_pairs", 0)) > 1:
         share, chance = facts["neighbour_agreement"], f"by chance, {facts['chance_agreement']:.0%}"
-        yield f"labelled neighbours agree in {share:.0%} of {n_pairs:,} pairs ({chance})"
+        yield f"labelled neighbours agree in {percent(share)} of {n_pairs:,} pairs ({chance})"
     if n_parts := facts.get("parts_without_label"):
         n_nodes = facts["nodes_without_path_to_label"]
         yield f"parts of the graph with no label: {n_parts:,}, with {n_nodes:,} nodes"
@@ -123,28 +123,32 @@ def _node_verdict(estimate: Summary, is_tested: bool) -> list[str]:
         return [unknown, "Too few classes have a second label to test on."]
     differs, wanted = DIFFERENCES.get(estimate["differs_in"], ("", ""))
     examples = ", ".join(map(str, estimate["label_next"]))
+    such_as = examples and f", such as {examples}"
     if estimate["accuracy"] is None:
+        unlike = percent(estimate["unlike"])
+        why = f"The labelled nodes {differs}: {unlike} of the others are unlike them"
+        if estimate["differs_in"] == "path":
+            why = f"{unlike} of the unlabelled nodes have no path to a label"
         return [
             unknown,
-            f"The labelled nodes {differs}: {percent(estimate['unlike'])} of the others are unlike "
-            "them, so the labels cannot tell how those fare.",
-            f"For an estimate, label some {wanted}"
-            + f", such as {examples}" * bool(examples)
-            + ".",
+            f"{why}, so the labels cannot tell how those fare.",
+            f"For an estimate, label some {wanted}{such_as}.",
             f"Among nodes like the labelled ones, {_graph_verdict(estimate)}",
         ]
     accuracy, low, high = map(percent, (estimate["accuracy"], *estimate["interval"]))
     lines = [
-        f"About {accuracy} of the predicted labels should be right.",
+        f"{'By its own estimate, about' if is_tested else 'About'} {accuracy} of the predicted "
+        "labels should be right.",
         f"The 90% interval is {low} to {high}, from {estimate['tested']:,} held-out labels.",
     ]
     if differs:
         lines.append(f"It allows for the labelled nodes being untypical: they {differs}.")
     scores = estimate["baselines"]
-    lines.append(_graph_verdict(estimate).capitalize())
+    graph = _graph_verdict(estimate)
+    lines.append(f"Among nodes like the labelled ones, {graph}" if differs else graph.capitalize())
     if "features" in scores and scores["both"] <= scores["nothing"] + 0.01:
         lines.append(
-            f"Always answering the most common class does as well ({scores['nothing']:.0%})."
+            f"Always answering the most common class does as well ({percent(scores['nothing'])})."
         )
     return lines
 
@@ -156,8 +160,8 @@ def _graph_verdict(estimate: Summary) -> str:
     scores = {sees: percent(score) for sees, score in estimate["baselines"].items()}
     if "features" in scores:
         alone = f"{scores['features']} from the features alone, {scores['graph']} from the graph"
-        return f"{text}: {alone} alone."
-    return f"{text}: always answering the most common class gets {scores['nothing']}."
+        return f"{text}: {alone} alone, {scores['both']} from both."
+    return f"{text}: it gets {scores['both']}, and the most common class {scores['nothing']}."
 
 
 def _signal_verdict(facts: Summary) -> list[str]:

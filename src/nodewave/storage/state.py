@@ -83,8 +83,10 @@ def unpack(tree: Any, arrays: Arrays) -> Any:
     if tag in CLASSES:
         return CLASSES[tag].from_state({key: unpack(part, arrays) for key, part in content.items()})
     if tag == "ids" and "text" in content:
-        parts = _strings(*unpack(content["text"], arrays)[:2])
-        return pl.concat([pl.Series("id", part, pl.String) for part in parts], rechunk=True)
+        text, lengths, _ = unpack(content["text"], arrays)
+        parts = [pl.Series("id", part, pl.String) for part in _strings(text, lengths)]
+        series = pl.concat(parts, rechunk=True)
+        return series.scatter(np.flatnonzero(lengths < 0), None) if (lengths < 0).any() else series
     content = unpack(content, arrays)
     if tag == "csr":
         return checked_csr(sparse.csr_array(tuple(content[:3]), content[3]), "A matrix")
@@ -97,13 +99,16 @@ def unpack(tree: Any, arrays: Arrays) -> Any:
 
 
 def _pack_text(items: pl.Series, as_objects: bool, arrays: Arrays) -> Any:
-    """Write text as its bytes and lengths, which take far less time than millions of strings."""
+    """Write text as its bytes and lengths, which take far less time than millions of strings.
+
+    A null has the length -1.
+    """
     text = np.frombuffer(items.str.join("").item().encode(), dtype=np.uint8)
-    lengths = items.str.len_chars().to_numpy().astype(np.int64)
+    lengths = items.str.len_chars().cast(pl.Int64).fill_null(-1).to_numpy()
     return {"text": pack([text, lengths, as_objects], arrays)}
 
 
 def _strings(encoded: np.ndarray, lengths: np.ndarray) -> Iterator[list[str]]:
-    text, ends = encoded.tobytes().decode(), np.append(0, lengths.cumsum())
+    text, ends = encoded.tobytes().decode(), np.append(0, lengths.clip(0).cumsum())
     for first in range(0, len(ends), AT_ONCE):
         yield [text[a:b] for a, b in pairwise(ends[first : first + AT_ONCE + 1].tolist())]
