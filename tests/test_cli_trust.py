@@ -44,6 +44,8 @@ def test_a_node_is_tested_once_and_must_be_known(cli, files, truth, planted):
     assert "of the 132 test labels" in Path("r.html").read_text()
     with pytest.raises(nw.InputError, match="two labels"):
         nw.write_report(model, "r.html", test=(["n20", "n20"], ["red", "pink"]))
+    nw.write_report(model, "r.html", test=(["n20", "n21"], ["blue", "pink"]))
+    assert "counted as wrong" in Path("r.html").read_text()
     assert "no column 'lable'" in cli("predict", "m.nw", "truth.csv", "--target", "lable").err
     Path("typo.csv").write_text(Path("truth.csv").read_text() + "zz,red\n")
     assert "no node 'zz'" in cli("predict", "m.nw", "typo.csv", "--target", "label").err

@@ -191,6 +191,10 @@ class NodeEstimator(Estimator, ABC):
         found = self._evaluate(self.graph_.index.gather(positions[keep]), labels[keep])
         once = self._one_label_per_node(found.labels, positions[keep])
         first = np.unique(positions[keep][found.labels.positions], return_index=True)[1]
+        is_strange = once.values >= self.target_.n_outputs
+        names = a_few(once.target.names[self.target_.n_outputs :])  # type: ignore[attr-defined]
+        text = f"test labels of classes that were not trained on ({names}), counted as wrong"
+        notes += note("test_strange", is_strange.sum(), text)
         return Evaluation.of(once, both=found.scores["both"][first]), notes
 
     def _inputs(self) -> NodeInputs:
