@@ -74,14 +74,22 @@ def random():
 
 
 def leaks():
+    heading("Table, 10 draws", "Accuracy", "Holds or withheld", "Withheld")
+    found = pl.DataFrame([{"table": title} | result for title, result in leak_trials()])
+    holds, is_withheld = pl.col("truth").is_between("low", "high"), pl.col("low").is_null()
+    shares = pl.mean("truth"), holds.fill_null(True).mean().alias("holds"), is_withheld.mean()
+    for title, *values in found.group_by("table", maintain_order=True).agg(*shares).rows():
+        row(title, *(f"{value:.1%}" for value in values))
+
+
+def leak_trials():
     """The counties' vote, cut into thirds, beside columns that only the labelled rows fill."""
-    heading("Table", "Seed", "Interval", "Truth")
     edges = path("suite/county_election/edges.parquet")
     table = pl.read_parquet(path("suite/county_election/nodes.parquet"))
     ids, vote, table = table["id"].to_numpy(), table["label"], table.drop("label")
     ninths = (vote.rank("ordinal").to_numpy() - 1) * 9 // len(vote)
     labels = np.array(["low", "middle", "high"])[ninths // 3]
-    for seed in SEEDS:
+    for seed in range(1, 11):
         kept = np.random.default_rng(seed).permutation(len(ids))[:200]
         train, test = split(ids, labels, kept)
         copy = labels.copy()
@@ -91,23 +99,23 @@ def leaks():
             "a sub-class": [f"s{n}" for n in ninths],
             "a near copy": copy,
         }
-        row("as it is", seed, *claim_and_truth(trial(nw.Graph(edges, table), train, test, seed)))
+        yield "as it is", trial(nw.Graph(edges, table), train, test, seed)
         for title, cells in columns.items():
             column = pl.when(pl.col("id").is_in(train[0])).then(pl.Series(cells))
             graph = nw.Graph(edges, table.with_columns(note=column))
-            row(f"with {title}", seed, *claim_and_truth(trial(graph, train, test, seed)))
+            yield f"with {title}", trial(graph, train, test, seed)
 
         rows = np.r_[np.arange(len(ids)), np.tile(kept, 3)]
         graph = nw.read_graph(nodes=table[rows].with_columns(id=np.arange(len(rows))), knn=10).graph
         twins = np.r_[kept, np.arange(len(ids), len(rows))]
         result = trial(graph, (twins, labels[rows[twins]]), test, seed)
-        row("labelled rows four times, knn=10", seed, *claim_and_truth(result))
+        yield "labelled rows four times, knn=10", result
 
         graph, nodes, classes = load("airports")
         both, nodes = nw.Graph(sparse.block_diag([graph.adjacency] * 2)), graph.locate(nodes)
         kept = np.random.default_rng(seed).permutation(len(nodes))[:200]
         parts = split(np.r_[nodes, nodes + graph.n_nodes], np.tile(classes, 2), kept)
-        row("two copies of the airports", seed, *claim_and_truth(trial(both, *parts, seed)))
+        yield "two copies of the airports", trial(both, *parts, seed)
 
 
 def cost():
