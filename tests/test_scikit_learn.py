@@ -22,9 +22,9 @@ class OnRows:
         finally:
             self.graph = None
 
-    def predict_proba(self, X):
+    def _outputs(self, X):
         grown = self.extend(np.asarray(X))
-        return super(OnRows, grown).predict_proba()[self.graph_.n_nodes :]
+        return super(OnRows, grown)._outputs(None)[self.graph_.n_nodes :]
 
     def predict(self, X):
         codes = self.predict_proba(X).argmax(axis=1)

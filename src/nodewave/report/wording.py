@@ -46,7 +46,7 @@ def verdict(facts: Summary) -> list[str]:
     if "winner" in facts:
         return _signal_verdict(facts)
     if "tested_on" in facts:
-        return [f"{percent(facts['accuracy'])} of the {facts['tested']:,} test signals are right."]
+        return [f"{facts['accuracy']:.1%} of the {facts['tested']:,} test signals are right."]
     if "estimate" in facts or "test" in facts:
         test = [_test_verdict(facts["test"])] if "test" in facts else []
         return test + (_node_verdict(facts["estimate"], bool(test)) if "estimate" in facts else [])
