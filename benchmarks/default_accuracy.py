@@ -36,7 +36,7 @@ def ours(graph, train, rest, seed):
     odds, estimate = model.predict_proba(rest[0]), model.estimate()
     hits, confidence = model.classes_[odds.argmax(1)] == rest[1], odds.max(1)
     gaps = np.bincount((confidence * 10).astype(int).clip(0, 9), confidence - hits)
-    if not estimate["tested"]:  # no claim counts as a miss
+    if estimate["interval"] is None:  # no claim counts as a miss
         estimate |= {"accuracy": 0.5, "interval": (2, 3)}
     (low, high), plain = estimate["interval"], wilson(estimate["accuracy"], len(train[0]), 1.645)
     return {
