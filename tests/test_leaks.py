@@ -6,7 +6,6 @@ import pytest
 from conftest import plant, told
 
 import nodewave as nw
-from nodewave.features.leaks import leaky_columns
 
 N_NODES, N_LABELS = 300, 60
 CODES, IS_LABELLED = np.arange(N_NODES) % 3, np.arange(N_NODES) < N_LABELS
@@ -45,7 +44,7 @@ def graph_with(**columns):
 
 def unused(**columns):
     graph, nodes, labels = graph_with(**columns)
-    found, notes = leaky_columns(graph.encoded, graph.locate(nodes), labels)
+    found, notes = graph.leaks(graph.locate(nodes), labels)
     return [graph.feature_names[column] for column in found], graph.feature_names, notes
 
 

@@ -15,12 +15,12 @@ from sklearn.model_selection import cross_val_predict
 from test_chebnet import SMALL, waves
 
 import nodewave as nw
-from nodewave.ensemble.blend import cross_fit, fit_weights
 from nodewave.ensemble.convolutions import Deep
 from nodewave.ensemble.member import Folds, Problem
 from nodewave.ensemble.neighborhood import Neighborhood
 from nodewave.ensemble.own_features import Perceptron
 from nodewave.ensemble.propagation import Diffusion, Prior, Smoothing
+from nodewave.ensemble.weighing import cross_fit, fit_weights
 from nodewave.evaluation.evaluation import Evaluation, wilson
 from nodewave.graph_ops.embedding import spectral_embedding
 from nodewave.graph_ops.views import View

@@ -32,7 +32,7 @@ def label(
 
     if method == "auto" and (training.epochs or training.batch_size):
         raise InputError("--epochs and --batch-size are for --method gcn or dgcn.")
-    (kept,) = _checkpoints(training, wanted.out, [*files[:4], test], [""])
+    (kept,) = _checkpoints(training, wanted.out, [*files.paths(), test], [""])
     if files.edges is None and files.knn is None:
         raise InputError("There are no edges. Name an edge list, or make edges with --knn 10.")
     graph, nodes, labels = nodewave.read_graph(**files._asdict(), **reading.given())

@@ -19,12 +19,18 @@ def file(text: str, metavar: str = "FILE") -> Any:
     return option(Path, metavar, text)
 
 
+def files(text: str) -> Any:
+    return option(list[Path], "FILE", text)
+
+
 def flag(name: str, text: str) -> Any:
     return Annotated[bool, Option(name, help=text)]
 
 
 Model = Annotated[Path, Argument(help="A saved model.")]
-Edges = Annotated[Path | None, Argument(help="An edge list, a matrix, a graph file or an .nwg.")]
+Edges = Annotated[
+    list[Path] | None, Argument(help="Edge lists, a matrix, a graph file or an .nwg.")
+]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same result.")]
 Device = Annotated[str, Option(metavar="NAME", help="cpu, cuda, or auto for CUDA if there is one.")]
 Features = file("More features: a table, id,feature rows, JSON or .npz.")
@@ -33,10 +39,13 @@ Json = flag("--json", "Print the summary as one JSON object on stdout.")
 
 class NodeFiles(NamedTuple):
     edges: Edges = None
-    nodes: file("A table with a row a node: id, features, and perhaps labels.") = None
+    nodes: files("A table with a row a node: id, features, labels. Repeat it for each kind.") = None
     labels: file("A table of ids and labels.") = None
     features: Features = None
     knn: option(int, "K", "Join each node to its K most similar.", min=1) = None
+
+    def paths(self) -> list[Path]:
+        return [*(self.edges or ()), *(self.nodes or ()), self.labels, self.features]
 
 
 class SignalLayout(NamedTuple):
@@ -73,6 +82,17 @@ class ReadingOptions(NamedTuple):
     ignore: option(list[str], "COL", "A column that is no feature. Repeatable.") = None
     ends: option(tuple[str, str], "COL COL", "The ends of an edge.") = None
     weight: option(str, "COL", "The column of edge weights, or '' for none.") = None
+    edge_type: option(str, "COL", "The column of edge types, or '' for none.") = None
+    directed: Annotated[
+        bool | None,
+        Option(
+            "--directed/--undirected",
+            help="Whether edges have a direction. By default, the list shows it.",
+        ),
+    ] = None
+    sides: option(
+        Literal["same", "separate"], None, "Whether an edge's two ends share their ids."
+    ) = None
     repeats: option(Literal["max", "sum"], None, "How repeated edges merge: by default, max.") = (
         None
     )

@@ -29,7 +29,9 @@ def inspect(
     if signals is None:
         console.summary(describe_files(*_read(files, reading)))
     else:
-        data, graph, _ = read_with_graph(signals, files.edges, *layout, None, reading.given())
+        data, graph, _ = read_with_graph(
+            signals, files.edges and files.edges[0], *layout, None, reading.given()
+        )
         console.summary(describe_signals(data, graph))
 
 
@@ -44,7 +46,7 @@ def pack(
     from nodewave.report.summary import describe_files
 
     check_graph_name(save)
-    check_paths(None, [save], files[:4])
+    check_paths(None, [save], files.paths())
     (found := _read(files, reading)).save(save)
     console.summary(describe_files(*found) | {"out": str(save)})
 
@@ -60,38 +62,47 @@ def predict(
     wanted: options.Predictions,
     console: Console,
     reading: options.ReadingOptions,
-    file: Annotated[Path | None, Argument(help="New signals, or a table of new nodes.")] = None,
-    edges: options.file("The edges of the new nodes.") = None,
+    files: Annotated[
+        list[Path] | None, Argument(help="New signals, or tables of new nodes.")
+    ] = None,
+    edges: options.files("The edges of the new nodes. Repeat it for each type.") = None,
     features: options.Features = None,
     device: options.Device = "auto",
 ) -> None:
     """Label new signals, or new nodes with their edges, without training again."""
+    import numpy as np
+
     from nodewave.readers.labels import read_labels
     from nodewave.readers.signals import read_signals
     from nodewave.report.summary import add_test, as_records, describe_nodes
     from nodewave.tables.table import Reading
 
-    check_paths(wanted.out, [], [model, file, edges, features])
+    check_paths(wanted.out, [], [model, *(files or ()), *(edges or ()), features])
     loaded, given = nodewave.load(model, device), reading.given()
     rows: Any
     if hasattr(loaded, "extend"):
         n_old, truth = (graph := loaded.graph_).n_nodes, None
         if "target" in given:
-            if file is None:
+            if not files:
                 raise InputError("--target names a column of a table of nodes. Give one.")
-            truth = read_labels(file, (graph.options or {}) | given, graph.index, is_strict=True)
-            file = file if truth.are_new else None
-        if file or edges or features:
-            loaded = loaded.extend(file, edges, features=features, **given)
-        rows = loaded.graph_.index[n_old:] if loaded.graph_.n_nodes > n_old else None
+            truth = read_labels(
+                files[0], (graph.options or {}) | given, graph.index, is_strict=True
+            )
+            files = files if truth.are_new else None
+        if files or edges or features:
+            loaded = loaded.extend(files, edges, features=features, **given)
+        is_new = (np.arange(loaded.graph_.n_nodes) >= n_old) & loaded._asked()
+        rows = loaded.graph_.index.filter(is_new) if is_new.any() else None
         summary = describe_nodes(loaded, rows)
         if truth:
             summary["accuracy"] = float(add_test(summary, loaded, *truth[:3]).merits().mean())
-    elif file is None or edges or features:
+    elif not files or files[1:] or edges or features:
         raise InputError(f"{model} classifies signals: give one file of them, and no other.")
     else:
         settled = Reading(**{"target": ""} | loaded.options_ | given)
-        _, rows, labels, _, notes = read_signals(file, settled, wanted=loaded.columns_, later=True)
+        _, rows, labels, _, notes = read_signals(
+            files[0], settled, wanted=loaded.columns_, later=True
+        )
         summary = {"predicted": rows.values.shape[0], "notes": as_records(notes + rows.gap_note())}
         summary |= {} if labels is None else {"accuracy": loaded.score(rows, labels)}
     console.write(loaded, rows, wanted, summary)

@@ -14,7 +14,7 @@ def merge_edges(sources: Any, targets: Any, weights: Any, n_nodes: int, how: str
     notes = note("self_loops", keep.size - np.count_nonzero(keep), "self loops, dropped")
     if weights is not None:
         notes += note("zero_weights", (keep & (weights == 0)).sum(), "edges of weight 0, dropped")
-        keep &= weights != 0
+        keep &= weights > 0
     is_plain, n_kept = weights is None or (weights == 1).all(), np.count_nonzero(keep)
     values = np.ones(n_kept, dtype=bool) if is_plain else np.asarray(weights, float)[keep]
     ends = [end(sources, targets)[keep].astype(np.int32, copy=False) for end in (np.fmin, np.fmax)]

@@ -9,7 +9,10 @@ import polars as pl
 import scipy
 from scipy import sparse
 
+from nodewave.data.kinds import Kinds
+from nodewave.data.relations import NEGATIVE, UNTYPED, Events
 from nodewave.features.encoding import Features
+from nodewave.features.leaks import leaky_columns
 from nodewave.linalg.matrices import Matrix, freeze, with_entries
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.notes import Notes
@@ -17,7 +20,7 @@ from nodewave.storage.state import stored
 from nodewave.tables.cells import as_text, flat_array, text_of
 
 
-@stored("graph", "ids adjacency features notes options similarity names")
+@stored("graph", "ids adjacency features notes options similarity names events kinds")
 @dataclass(frozen=True, eq=False, repr=False)
 class BaseGraph:
     """Checked, read-only arrays. `nodewave.Graph` adds the constructor that reads any input."""
@@ -29,11 +32,15 @@ class BaseGraph:
     options: Any = field(default_factory=dict)  # of reading, for the files of later nodes
     similarity: Any = None  # how the edges were made, if from the features
     names: pl.Series | None = None  # to show beside the ids
+    events: Events | None = None  # the edges as listed, if that says more than the adjacency
+    kinds: Kinds | None = None
 
     def __post_init__(self) -> None:
         matrices = [self.adjacency, *([self.encoded.matrix] if self.encoded else [])]
         if any(freeze(matrix).shape[0] != len(self.index) for matrix in matrices):
             raise ValueError("its arrays differ in length")  # and the kernels check no bounds
+        if self.events:
+            self.events.check(self.n_nodes)
 
     @classmethod
     def of(cls, graph: "BaseGraph", **changes: Any) -> Self:
@@ -45,6 +52,17 @@ class BaseGraph:
     def features(self) -> Matrix | None:
         """The encoded features, (n_nodes, n_features), before any scaling."""
         return self.encoded and self.encoded.matrix
+
+    @cached_property
+    def relations(self) -> dict[str, sparse.csr_array]:
+        """A matrix for each type of edge and, if it has a direction, for ``out`` and ``in``.
+
+        A node's row holds the total weight of its edges to each neighbour.
+        """
+        if (events := self.events) is None:
+            return {UNTYPED: self.adjacency}
+        found = (events.matrices(name, self.n_nodes) for name in events.types)
+        return {name: freeze(matrix) for part in found for name, matrix in part.items()}
 
     @property
     def feature_names(self) -> list[str]:
@@ -81,11 +99,31 @@ class BaseGraph:
 
     def identities(self, rows: Any) -> dict[str, pl.Series]:
         """Return the ``id`` of the nodes at some positions, and their ``name`` if they have any."""
-        return {"id": self.index[rows]} | ({} if self.names is None else {"name": self.names[rows]})
+        ids, kinds = self.index[rows], self.kinds
+        if kinds and kinds.has_integer_ids and not kinds.codes[rows].any():
+            ids = ids.cast(pl.Int64, strict=False)
+            ids = self.index[rows] if ids.has_nulls() else ids
+        return {"id": ids} | ({} if self.names is None else {"name": self.names[rows]})
 
-    def labels_in_reach(self, labelled: np.ndarray) -> np.ndarray:
-        """Count the labels that each node has a path to, its own included."""
-        return np.bincount(self.components[labelled], minlength=self.n_nodes)[self.components]
+    def asked(self, labelled: np.ndarray) -> np.ndarray:
+        """Mark the nodes that get predictions: those of the kinds that have labels."""
+        if self.kinds is None or not len(labelled):
+            return np.ones(self.n_nodes, dtype=bool)
+        return self.kinds.with_labels(labelled)[self.kinds.codes]
+
+    def leaks(self, labelled: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, Notes]:
+        """Return the features that give the labels away, and notes that name them."""
+        return leaky_columns(self.encoded, labelled, labels, self.asked(labelled))
+
+    def labels_in_reach(self, labelled: np.ndarray, signed: bool = False) -> np.ndarray:
+        """Count the labels that each node has a path to, its own included.
+
+        Only a ``signed`` path may take negative edges.
+        """
+        parts, events = self.components, self.events
+        if signed and events and any(name.endswith(NEGATIVE) for name in events.types):
+            parts = scipy.sparse.csgraph.connected_components(events.totals(self.n_nodes))[1]
+        return np.bincount(parts[labelled], minlength=self.n_nodes)[parts]
 
     def locate(self, nodes: Any) -> np.ndarray:
         """Return the positions of node ids, and refuse an id that the graph lacks."""

@@ -39,10 +39,23 @@ class Problem(NamedTuple):
     labels: Labels
     folds: Folds
     previous: Any = None  # the scores of the member before, for one that refines them
+    standing: Any = None  # of the members before, while the blend is fitted
 
     def known(self) -> np.ndarray:
         """Return the right outputs, (n_labels, copies, n_outputs), or 0 where they are unseen."""
         return self.folds.seen().T[:, :, None] * self.labels.matrix()[:, None]
+
+
+class Influence(NamedTuple):
+    """What adds to a contrast between the outputs of one row."""
+
+    labels: Any = 0
+    features: Any = 0  # (2, n_features): the row's own, and those of other rows
+    relations: Sequence[tuple[str, float]] = ()
+
+
+class Useless(Exception):
+    """A member gives up, since its first answers add nothing to the blend."""
 
 
 class Member(ABC):
@@ -54,7 +67,7 @@ class Member(ABC):
     sees: str  # "features", "graph", "both" or "nothing"
     start: float  # its weight before any evidence
     cost = 0  # of fitting, against the other members'
-    refines = False
+    refines = reads_relations = False
 
     def applies(self, problem: Problem) -> bool:
         return True
@@ -71,9 +84,9 @@ class Member(ABC):
     def predict(self, problem: Problem) -> Matrix:
         """Return the scores, (n_rows, copies * n_outputs), as an array or as `LazyRows`."""
 
-    def influence(self, problem: Problem, row: int, contrast: np.ndarray) -> tuple[Any, Any]:
-        """Return what each label and each feature adds to ``contrast @`` the scores of a row.
+    def influence(self, problem: Problem, row: int, contrast: np.ndarray) -> Influence:
+        return Influence()
 
-        The features' effects are (2, n_features): those of the row's own, and of other rows'.
-        """
-        return 0, 0
+    def modules(self) -> list[Any]:
+        """Return its torch networks."""
+        return []

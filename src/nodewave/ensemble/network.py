@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.func import functional_call
 
-from nodewave.ensemble.member import Member, Problem
+from nodewave.ensemble.member import Influence, Member, Problem
 from nodewave.ensemble.node_inputs import NodeInputs
 from nodewave.linalg.matrices import Matrix, dense, join
 from nodewave.linalg.rows import LazyRows, held
@@ -50,8 +50,14 @@ class NetworkMember(Member):
         """Turn what each input adds to a score into what each of the user's features adds."""
         return by_input[:, : inputs.features.shape[1]]
 
+    def recipe_for(self, problem: Problem) -> Recipe:
+        return self.recipe
+
+    def modules(self) -> list[Any]:
+        return [self.network]
+
     def fit_predict(self, problem: Problem, job: Job) -> tuple[Self, Matrix]:
-        (inputs, labels, folds, _), recipe = problem, self.recipe
+        (inputs, labels, folds, *_), recipe = problem, self.recipe_for(problem)
         x, sizes = self.features(inputs), labels.matrix().sum(axis=0)
         # A dense feature says more than a word does, so fewer of them can be dropped.
         is_dense = recipe.hops != 0 and isinstance(x, np.ndarray)
@@ -61,9 +67,8 @@ class NetworkMember(Member):
         network = NodeNetwork(shape, torch.Generator().manual_seed(job.seed)).to(job.device)
         objective, decay = Objective(np.ones(len(sizes)), folds.seen()), recipe.decay / sizes.sum()
         decay = min(decay / len(sizes), 2e-3) if recipe.hidden else decay
-        if (
-            recipe.is_dual
-        ):  # its own guesses would favour the larger classes, unless all weigh alike
+        if recipe.is_dual:
+            # Its own guesses would favour the larger classes, unless all weigh alike.
             consistency = ramp("linear", 1.5, 0.6 * recipe.epochs)
             objective = Objective(1 / sizes, folds.seen(), False, consistency, temperature=0.2)
         batch_size, plan = None, Plan(recipe.epochs, recipe.rate)
@@ -83,10 +88,10 @@ class NetworkMember(Member):
         scores = node_outputs(self.network, x, inputs.view)
         return scores if self.network.architecture.hops == 0 else held(scores)
 
-    def influence(self, problem: Problem, row: int, contrast: np.ndarray) -> tuple[Any, Any]:
+    def influence(self, problem: Problem, row: int, contrast: np.ndarray) -> Influence:
         """A feature's effect is its value times its gradient. A label's pull is how far a step on
         its loss would move the node: the product of two gradients, for all labels in one pass."""
-        (inputs, labels, folds, _), network = problem, self.network
+        (inputs, labels, folds, *_), network = problem, self.network
         x, nodes = self.features(inputs), np.append(labels.positions, row)
         # One more input, which only the node has, shows how much of a gradient is the node's own.
         mark = (np.arange(x.shape[0]) == row).astype(np.float32)[:, None]
@@ -116,4 +121,4 @@ class NetworkMember(Member):
             own = dense(x[[row]])[0] * (weight @ slope[-1]).cpu().numpy()
         effects = self.effects(inputs, x, row, np.stack([own, total - own]))
         # Every label counts as if it were still to be learned, or only the hard ones would show.
-        return moved[labels.matrix()] - moved.mean(axis=1), effects
+        return Influence(moved[labels.matrix()] - moved.mean(axis=1), effects)

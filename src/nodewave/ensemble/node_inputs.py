@@ -1,14 +1,18 @@
 """The matrices that models of nodes share, made from a graph as they are needed."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from nodewave.data.graph import BaseGraph
+from nodewave.data.relations import Events
 from nodewave.features.scaling import Scaler, fit_scaler
 from nodewave.graph_ops import embedding
+from nodewave.graph_ops.aggregation import Counted, Relation, choose_relations, mean_matrix
 from nodewave.graph_ops.views import View
 from nodewave.linalg.matrices import Matrix, compact, dense, entries, join
 from nodewave.linalg.rows import LazyRows
@@ -23,7 +27,7 @@ LARGE_STEP = 1e9  # multiplications for one copy, beyond which no member trains 
 MANY_CLASSES = 24  # beyond which the deep member, which propagates each of them, costs the most
 
 
-@stored("preparation", "n_nodes scaler positional share directions usual_weight")
+@stored("preparation", "n_nodes scaler positional share directions usual_weight relations counted")
 class Preparation(NamedTuple):
     """What was learned from the ``n_nodes`` nodes of training, without their labels."""
 
@@ -33,6 +37,8 @@ class Preparation(NamedTuple):
     share: float  # the factor on the features and the positional embedding
     directions: np.ndarray | None = None
     usual_weight: float = 1.0  # of an edge; the self loops weigh as much
+    relations: Sequence[Relation] = ()  # that have weights of their own
+    counted: Counted | None = None
 
 
 class NodeInputs:
@@ -79,13 +85,54 @@ class NodeInputs:
         return ((x - known.mean(axis=0)) / (2 * known.std(axis=0) + 1e-3)).astype(np.float32)
 
     @cached_property
-    def _positional(self) -> np.ndarray:
+    def means(self) -> Matrix:
+        """The matrix that takes the mean over a node's neighbours."""
+        return mean_matrix(self.graph.adjacency, self.preparation.usual_weight)
+
+    @cached_property
+    def relation_means(self) -> list[Matrix]:
+        events = self.graph.events
+        return [r.means(events, self.graph.n_nodes) for r in self.preparation.relations if events]
+
+    @cached_property
+    def structure(self) -> np.ndarray:
+        """The degree features, the counts and sums of edges by relation, and the kind of node."""
+        kinds, parts = self.graph.kinds, [self.degree_features, self._relation_degrees[1]]
+        if kinds and not kinds.column:
+            parts.append(kinds.codes[:, None] == np.arange(len(kinds.names)))
+        return np.hstack(parts, dtype=np.float32)
+
+    @property
+    def structure_names(self) -> list[str]:
+        """The relation of each column of `structure`, or ""."""
+        names = [""] * self.degree_features.shape[1] + self._relation_degrees[0]
+        return names + [""] * (self.structure.shape[1] - len(names))
+
+    @cached_property
+    def _relation_degrees(self) -> tuple[list[str], np.ndarray]:
+        counted = self.preparation.counted
+        if counted is None or self.graph.events is None:
+            return [], np.empty((self.graph.n_nodes, 0), dtype=np.float32)
+        return counted.degrees(self.graph.events, self.graph.n_nodes)
+
+    def with_events(self, events: Events) -> "NodeInputs":
+        """Return the inputs for other relations over the same adjacency."""
+        if events is self.graph.events:
+            return self
+        other = copy.copy(self)
+        other.graph = self.graph.of(self.graph, events=events)
+        for name in ("relation_means", "structure", "_relation_degrees"):
+            vars(other).pop(name, None)
+        return other
+
+    @cached_property
+    def positional(self) -> np.ndarray:
         return embedding.grown_embedding(self.preparation.positional, self.graph.adjacency)
 
     def with_positions(self, x: Matrix, rows: Any) -> Matrix:
         if not self.has_positions:
             return x[rows]
-        return join([x[rows], self._positional[rows]], 1) * np.float32(self.preparation.share)
+        return join([x[rows], self.positional[rows]], 1) * np.float32(self.preparation.share)
 
     def matrix(self, make: Callable[[Any], Matrix]) -> Matrix:
         return LazyRows(self.graph.n_nodes, make) if self.is_large else make(slice(None))
@@ -101,6 +148,19 @@ class NodeInputs:
         directions, slopes = self.preparation.directions, slopes[: self.projected.shape[1]]
         slopes = slopes if directions is None else directions @ slopes
         return (mix.data @ self.features[mix.indices]) * slopes
+
+    def shared_out(self, node: int, effects: np.ndarray) -> np.ndarray:
+        """Share the effects of a node's and its neighbours' `projected` out among the features."""
+        if self.preparation.directions is None:
+            return effects
+        found = []
+        for mix, own in zip(
+            (sparse.csr_array(([1.0], ([0], [node]))), self.means[[node]]), effects
+        ):
+            values = mix.data @ self.projected[mix.indices]
+            slopes = own * values / (values**2 + 0.1 * (values**2).mean() + 1e-12)
+            found.append(self.feature_effects(mix, slopes))
+        return np.stack(found)
 
     def can_train_whole(self, n_outputs: int, is_deep: bool = False) -> bool:
         """Say whether a network can afford steps on the whole graph."""
@@ -121,6 +181,9 @@ def prepare(graph: BaseGraph, scaling: Any, unused: Any, seed: int, blended: boo
     if blended and graph.n_edges:
         usual = np.median(graph.adjacency.data[:: graph.n_edges // 100_000 + 1])
         found = found._replace(usual_weight=float(usual))
+    if blended and graph.events:
+        counted = Counted.of(graph.events, 12 if inputs.is_large else None)
+        found = found._replace(relations=choose_relations(graph.events, 8), counted=counted)
     if blended and inputs.features.shape[1] > RANK:
         found = found._replace(directions=embedding.principal_directions(inputs.features, RANK))
     inputs.preparation = ranks.shared(found)

@@ -21,7 +21,7 @@ class Descriptors:
     """Describes nodes as a model sees them that lacks the labels of one fold."""
 
     def __init__(self, problem: Problem, unused: np.ndarray) -> None:
-        self.inputs, labels, folds, _ = problem
+        self.inputs, labels, folds, *_ = problem
         view, seen = self.inputs.view, folds.seen()[:-1].T
         mass = view.spread(labels.positions, seen, 0.9, 10) * view.scale[:, None].astype("f")
         held = np.flatnonzero(folds.numbers >= 0)
@@ -73,8 +73,8 @@ def examine(problem: Problem, validation: Any, is_first: Any, rest: Any, unused:
 
     A label counts only if its node would get an answer without it, and ``is_first`` of its twins.
     """
-    (_, labels, folds, _), graph = problem, problem.inputs.graph
-    others = graph.labels_in_reach(labels.positions)
+    (_, labels, folds, *_), graph = problem, problem.inputs.graph
+    others = graph.labels_in_reach(labels.positions, signed=True)
     others[labels.positions] -= 1
     is_answered = graph.described | (others > 0)
     keep = (folds.numbers >= 0) & is_answered[labels.positions]
@@ -99,6 +99,7 @@ def examine(problem: Problem, validation: Any, is_first: Any, rest: Any, unused:
 
 
 def other_nodes(inputs: NodeInputs, given: Labels) -> np.ndarray:
-    """Return the nodes with no label, in random order."""
-    nodes = np.delete(np.arange(inputs.graph.n_nodes), given.positions)
-    return np.random.default_rng(0).permutation(nodes)
+    """Return the nodes to predict, in random order."""
+    is_other = inputs.graph.asked(given.positions)
+    is_other[given.positions] = False
+    return np.random.default_rng(0).permutation(np.flatnonzero(is_other))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nodewave.ensemble.member import Member, Problem
+from nodewave.ensemble.member import Influence, Member, Problem
 from nodewave.linalg.matrices import Matrix, reciprocal
 from nodewave.linalg.rows import LazyRows, column_blocks, row_blocks, strip_of
 from nodewave.storage.state import stored
@@ -40,10 +40,10 @@ class Diffusion(Member):
 
         return LazyRows(view.n_nodes, make)
 
-    def influence(self, problem: Problem, row: int, contrast: np.ndarray) -> tuple[Any, Any]:
+    def influence(self, problem: Problem, row: int, contrast: np.ndarray) -> Influence:
         view, (_, nodes, values) = problem.inputs.view, problem.labels
         reach = view.spread(np.array([row]), np.ones((1, 1)), self.damping, self.steps)
-        return reach[nodes, 0] * contrast[values], 0
+        return Influence(reach[nodes, 0] * contrast[values])
 
 
 @stored("smoothing_member", "name power floor")
@@ -76,7 +76,7 @@ class Smoothing(Member):
                 scores[rows, columns] = np.log(means[rows] + self.floor / target.n_outputs)
         return scores
 
-    def influence(self, problem: Problem, row: int, contrast: np.ndarray) -> tuple[Any, Any]:
+    def influence(self, problem: Problem, row: int, contrast: np.ndarray) -> Influence:
         return Diffusion().influence(problem, row, contrast)
 
 

@@ -1,5 +1,6 @@
 """What speaks for and against a class at one node."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ class Explanation(NamedTuple):
     ``label``, ``steps`` away and ``weight``, its share of the pull. ``features`` has ``feature``,
     the node's ``value``, and the ``weight`` that it adds to the log-odds: in part as the node's
     ``own``, and in part ``nearby``. The frames ``…_against`` hold what pulls the other way.
+    ``relations`` has each ``relation`` of the node, its number of ``edges``, and their ``weight``.
     """
 
     node: Any
@@ -39,6 +41,7 @@ class Explanation(NamedTuple):
     runner_up_confidence: float | None
     name: str | None
     given: Any  # the label that the user gave it
+    relations: pl.DataFrame
 
     def as_dict(self) -> dict[str, Any]:
         fields = self._asdict().items()
@@ -73,6 +76,10 @@ class Explanation(NamedTuple):
             for row in rows.to_dicts():
                 value = f" = {row['value']:g}" * (part == "own")
                 yield f"    {row[part]:+5.2f}  {row['feature']}{value}"
+        rows = self.relations.filter(sign * pl.col("weight") >= 0.005)
+        yield from ["  Its edges, in log-odds"] * (rows.height > 0)
+        for relation, count, weight in rows.rows()[::sign]:
+            yield f"    {weight:+5.2f}  {relation}: {count:,}"
         rows = labelled.filter(sign * pl.col("weight") >= 0.005)
         yield from ["  Labelled nodes, by their share of the pull this way"] * (rows.height > 0)
         for row in rows.to_dicts():
@@ -86,10 +93,15 @@ def evidence(
 ) -> dict[str, Any]:
     """Return the labels and the features that raise a contrast most, and those that lower it."""
     pulls, effects = np.zeros(len(labels.values)), np.zeros((2, inputs.features.shape[1]))
+    by_relation = defaultdict[str, float](float)
     for weight, member, folds in parts:
-        own_pulls, own_effects = member.influence(Problem(inputs, labels, folds), node, contrast)
+        own_pulls, own_effects, relations = member.influence(
+            Problem(inputs, labels, folds), node, contrast
+        )
         pulls += weight * own_pulls / (np.abs(own_pulls).sum() or 1)
         effects += weight * own_effects
+        for name, effect in relations:
+            by_relation[name] += weight * effect
     steps, frames = dijkstra(inputs.graph.adjacency, indices=node, unweighted=True), {}
     for sign, side in (1, ""), (-1, "_against"):
         rows, columns = _top(sign * pulls, most), _top(sign * effects.sum(axis=0), most)
@@ -101,7 +113,19 @@ def evidence(
         }
         frames[f"labelled{side}"] = pl.DataFrame(labelled)
         frames[f"features{side}"] = _features(inputs.graph, node, columns, effects)
-    return frames
+    return frames | {"relations": _relations(inputs.graph, node, by_relation)}
+
+
+def _relations(graph: BaseGraph, node: int, effects: dict[str, float]) -> pl.DataFrame:
+    counts = Counter[str]()
+    if events := graph.events:
+        for way, end in enumerate((events.sources, events.targets)):
+            counts.update(
+                events.relations(events.types[c])[-way] for c in events.codes[end == node]
+            )
+    rows = [(name, count, float(effects[name])) for name, count in counts.items()]
+    schema = {"relation": pl.String, "edges": pl.Int64, "weight": pl.Float64}
+    return pl.DataFrame(rows, schema, orient="row").sort("weight", descending=True)
 
 
 def _top(weights: np.ndarray, most: int) -> np.ndarray:

@@ -7,17 +7,15 @@ import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
+from nodewave.ensemble.ablation import relations_help
 from nodewave.ensemble.blend import fit_blend
-from nodewave.ensemble.convolutions import Convolution, Deep
-from nodewave.ensemble.member import Folds, Member, Problem
-from nodewave.ensemble.neighborhood import Neighborhood
+from nodewave.ensemble.member import Folds, Problem
 from nodewave.ensemble.network import NetworkMember
 from nodewave.ensemble.node_inputs import NodeInputs, prepare
-from nodewave.ensemble.own_features import Linear, Perceptron
+from nodewave.ensemble.node_plan import MEMBERS
 from nodewave.ensemble.picks import Descriptors, examine, other_nodes
-from nodewave.ensemble.propagation import Diffusion, Prior, Smoothing
-from nodewave.ensemble.structure import Degrees, Spectral
 from nodewave.ensemble.twins import find_twins, shared_folds
+from nodewave.ensemble.weighing import Standing
 from nodewave.estimators.explanation import Influences
 from nodewave.estimators.node_estimator import NodeEstimator
 from nodewave.evaluation.evaluation import INTERVAL_Z
@@ -34,9 +32,6 @@ from nodewave.training import ranks
 from nodewave.training.loop import History, Job
 
 MOST_HELD_OUT = 5000
-MEMBERS: list[Member] = [Deep(), Convolution(), Neighborhood(), Smoothing("echo")]
-MEMBERS += [Smoothing("second_echo"), Linear(), Perceptron(), Degrees(), Spectral()]
-MEMBERS += [Diffusion(), Prior()]
 
 
 @stored("node_blend")
@@ -53,7 +48,7 @@ class NodeClassifier(NodeEstimator):
     ['top', 'bottom']
     """
 
-    STATE = (*NodeEstimator.STATE, "blend", "shift", "forecast", "in_sample")
+    STATE = (*NodeEstimator.STATE, "blend", "shift", "forecast", "in_sample", "relations_help")
 
     graph: Any
     _: KW_ONLY
@@ -75,7 +70,8 @@ class NodeClassifier(NodeEstimator):
 
         Both are None where the labels are too few, or too ``unlike`` those nodes: ``differs_in``
         then says how, and ``label_next`` which nodes would help. There are also ``recall`` by
-        class, the ``baselines`` with and without the graph, and ``graph_helps``.
+        class, the ``baselines`` with and without the graph, ``graph_helps``,
+        ``direction_helps`` and, by type of edge, ``types_help``.
         """
         check_is_fitted(self)
         found, forecast = self.blend_.evaluation, self.forecast_
@@ -83,6 +79,7 @@ class NodeClassifier(NodeEstimator):
         facts = found.facts(INTERVAL_Z)
         facts |= {"unlike": 0.0, "differs_in": None, "label_next": []}
         facts["graph_helps"] = False if has_no_edges else found.graph_helps()
+        facts |= self.relations_help_
         if forecast is None or not facts["tested"]:
             return facts
         facts |= {"unlike": forecast.unlike, "differs_in": forecast.cause}
@@ -114,11 +111,15 @@ class NodeClassifier(NodeEstimator):
         picks = ranks.shared(
             examine(problem, self.validation_, is_first, rest, self.unused_columns_)
         )
-        self.blend_, answers, notes = fit_blend(MEMBERS, problem, picks.held_out, picks.folds, job)
+        self.blend_, answers, notes = fit_blend(
+            MEMBERS, problem, Standing(picks.held_out, picks.folds), job
+        )
         text = "labelled nodes that are near copies of another, held out with it"
         self.notes_ += note("twins", (~is_first).sum(), text) + notes
         scores = self.blend_.scores(answers.items(), self._is_unreached())
         self.forecast_ = picks.forecast(self.blend_.evaluation, scores, len(rest))
+        del answers
+        self.relations_help_ = ranks.shared(relations_help(self.blend_, problem, picks.folds))
         self.shift_, self.in_sample_ = picks.shift, False
         return scores
 
@@ -147,13 +148,20 @@ class NodeClassifier(NodeEstimator):
             return np.zeros(self.graph_.n_nodes, dtype=bool)
         return self.graph_.labels_in_reach(self.labels_.positions) == 0
 
+    def _is_linked(self) -> np.ndarray:
+        is_linked = self.graph_.labels_in_reach(self.labels_.positions, signed=True) > 0
+        direction_helps, types_help = self.relations_help_.values()
+        if (events := self.graph_.events) and (direction_helps or any(types_help.values())):
+            is_linked[events.sources] = is_linked[events.targets] = True
+        return is_linked
+
     def _influences(self, position: int) -> Influences:
         members, folds, weights, unreached, *_ = self.blend_
         weights = unreached if unreached and self._is_unreached()[position] else weights
         return [(weights[m.name], m, folds) for m in members if weights.get(m.name)]
 
     def _networks(self) -> list[Any]:
-        return [m.network for m in self.blend_.members if isinstance(m, NetworkMember)]
+        return [network for member in self.blend_.members for network in member.modules()]
 
     def _folds(self, inputs: NodeInputs, twins: np.ndarray) -> Folds:
         target, n_labels = self.target_, len(np.unique(twins))

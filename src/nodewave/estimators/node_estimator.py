@@ -12,7 +12,6 @@ from nodewave.ensemble.node_inputs import NodeInputs, Preparation
 from nodewave.estimators.base import Estimator, checked_outputs, validation_pair, with_synonyms
 from nodewave.estimators.explanation import Explanation, Influences, evidence
 from nodewave.evaluation.evaluation import Evaluation
-from nodewave.features.leaks import leaky_columns
 from nodewave.graph_ops.neighbors import link_similar
 from nodewave.linalg.matrices import Matrix
 from nodewave.linalg.rows import LazyRows, held
@@ -56,13 +55,14 @@ class NodeEstimator(Estimator, ABC):
         self.labels_ = labels = self._one_label_per_node(given, positions)
         self.validation_ = None if validation is None else self._validation(validation, unlabelled)
         known = self._given().positions, self.target_.classes[self._given().values]
-        self.unused_columns_, self.notes_ = leaky_columns(graph.encoded, *known)
+        self.unused_columns_, self.notes_ = graph.leaks(*known)
         if graph.similarity and graph.similarity.scaler.factor[self.unused_columns_].any():
             # The edges were made before the labels were known, and would carry the leak.
             graph = graph.of(link_similar(graph, graph.similarity.k, self.unused_columns_))
             self.graph_ = graph
             self.notes_ += note("relinked", graph.n_edges, "edges made again without those columns")
         data = [graph.adjacency, *self._given()[1:], labels.values, *(graph.encoded or ())[:1]]
+        data += graph.events[2:5] if graph.events else []
         with self._job(data, progress, checkpoint, resume) as job:
             inputs = self._prepare(job.seed)
             self.preparation_, scores = inputs.preparation, self._learn(inputs, job)
@@ -83,21 +83,23 @@ class NodeEstimator(Estimator, ABC):
         """Return ``id``, ``label``, ``confidence`` and ``status`` for each node, by default all.
 
         The status is ``given`` (the label is the user's), ``predicted``, or ``no_evidence`` (no
-        features and no path to a label; the label is null). The ``probabilities`` of a given
-        label are those of models that did not see it, or else null.
+        features and no path to a label; the label is null). Nodes of a kind that has no labels are
+        left out or, if named, ``other_kind``. The ``probabilities`` of a given label are those of
+        models that did not see it, or else null.
         """
-        rows, given = self._locate(nodes), self._given()
+        rows, given, asked = self._locate(nodes), self._given(), self._asked()
+        rows = np.flatnonzero(asked) if nodes is None and not asked.all() else rows
         codes = np.full(self.graph_.n_nodes, -1)
         codes[given.positions] = given.values
         outputs, codes = self.probabilities_[rows], codes[rows]
-        status = np.where(codes >= 0, 0, np.where(self.no_evidence_[rows], 2, 1))
+        status = np.where(codes >= 0, 0, np.where(asked[rows], 1 + self.no_evidence_[rows], 3))
         label, confidence = self.target_.answers(outputs).values()
         own = series_of(self.target_.classes).gather(codes)
         columns = {
             **self.graph_.identities(rows),
-            "label": blanked(own.zip_with(pl.Series(status == 0), label), status == 2),
-            "confidence": blanked(pl.Series(np.where(status, confidence, 1)), status == 2),
-            "status": pl.Series(["given", "predicted", "no_evidence"]).gather(status),
+            "label": blanked(own.zip_with(pl.Series(status == 0), label), status >= 2),
+            "confidence": blanked(pl.Series(np.where(status, confidence, 1)), status >= 2),
+            "status": pl.Series(["given", "predicted", "no_evidence", "other_kind"]).gather(status),
         }
         if probabilities:
             outputs = self.probabilities_.copy()
@@ -122,7 +124,7 @@ class NodeEstimator(Estimator, ABC):
         given = self._given()
         near = given.values[np.isin(given.positions, self.graph_.adjacency[[position]].indices)]
         claims: list[Any] = [(classes[c], float(min(chances[c], 1))) for c in (code, rival)]
-        asked, other = [(None, None)] * 2 if row["status"] == "no_evidence" else claims
+        asked, other = [(None, None)] * 2 if row["label"] is None else claims
         return Explanation(
             node=row["id"],
             label=asked[0],
@@ -203,6 +205,13 @@ class NodeEstimator(Estimator, ABC):
     def _given(self) -> Labels:
         return self.labels_.followed_by(self.validation_)
 
+    def _asked(self) -> np.ndarray:
+        return self.graph_.asked(self._given().positions)
+
+    def _is_linked(self) -> np.ndarray:
+        """Mark the nodes whose edges are evidence."""
+        return self.graph_.labels_in_reach(self.labels_.positions) > 0
+
     def _link(self, scores: Matrix) -> np.ndarray:
         outputs = LazyRows(scores.shape[0], lambda rows: self.target_.link(scores[rows]))
         out = scores if isinstance(scores, np.ndarray) else np.empty(outputs.shape, np.float32)
@@ -214,8 +223,9 @@ class NodeEstimator(Estimator, ABC):
         outputs = self._temper(self._link(scores), inputs)
         self.no_evidence_ = ~self.graph_.described
         if self.no_evidence_.any():
-            self.no_evidence_ &= self.graph_.labels_in_reach(self.labels_.positions) == 0
-            outputs[self.no_evidence_] = self.labels_.matrix().mean(axis=0)
+            self.no_evidence_ &= ~self._is_linked()
+        self.no_evidence_ |= ~self._asked()
+        outputs[self.no_evidence_] = self.labels_.matrix().mean(axis=0)
         self.probabilities_ = outputs
         return self
 

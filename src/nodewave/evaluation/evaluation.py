@@ -38,7 +38,7 @@ class Evaluation(NamedTuple):
         return self.labels.target.merits(self.scores[sees], self.labels.values)
 
     def log_likelihoods(self, sees: str = "both") -> np.ndarray:
-        return self.labels.target.log_likelihoods(self.scores[sees], self.labels.values)
+        return -self.labels.target.losses(self.scores[sees], self.labels.values)
 
     def facts(self, z: float = 1.645) -> dict[str, Any]:
         """Return the estimate as plain data, with ``None`` if most classes have just one label."""

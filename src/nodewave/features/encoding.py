@@ -35,6 +35,7 @@ class Nodes(NamedTuple):
     matrix: Matrix | None = None
     notes: Notes = ()
     rows: Any = None  # their positions in the graph, once it is assembled
+    kind: str = ""  # of node, as far as names tell
 
     @property
     def has_features(self) -> bool:

@@ -118,6 +118,8 @@ class Vector(Encoder):
     @classmethod
     def claims(cls, column: Column) -> bool:
         """Take lists of numbers, equally many in every cell, that are no set of ids."""
+        if _is_matrix(column.cells):
+            return True
         first = column.filled.head(1).str.contains(r"\d").all() if is_text(column) else True
         if not first or column.cells.dtype == BAG_TYPE or not Items.claims(column):
             return False
@@ -131,9 +133,13 @@ class Vector(Encoder):
 
     @classmethod
     def fit(cls, column: Column) -> Self:
+        if _is_matrix(column.cells):
+            return cls(column.cells.name, column.cells.dtype.size)  # type: ignore[attr-defined]
         return cls(column.cells.name, max(_lists(column.cells).list.len().drop_nulls(), default=0))
 
     def encode(self, column: Column) -> Matrix:
+        if _is_matrix(column.cells):
+            return column.cells.to_numpy()
         filled = pl.when(pl.first().list.len() > 0).then(pl.first())
         lists = _lists(column.cells).to_frame().select(filled).to_series()
         values = lists.cast(pl.List(pl.Float64), strict=False)
@@ -143,6 +149,10 @@ class Vector(Encoder):
 
     def feature_names(self) -> list[str]:
         return [f"{self.name}[{index}]" for index in range(self.length)]
+
+
+def _is_matrix(cells: pl.Series) -> bool:
+    return cells.dtype == pl.Array and cells.dtype.inner.is_float() and not cells.has_nulls()  # type: ignore[attr-defined]
 
 
 def _lists(cells: pl.Series) -> pl.Series:

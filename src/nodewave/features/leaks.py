@@ -18,12 +18,14 @@ from nodewave.tables.cells import text_of
 P_VALUE = 1e-3  # a pattern counts as a leak if chance would give it less often than this
 
 
-def leaky_columns(features: Features | None, positions: Any, labels: Any) -> tuple[Any, Notes]:
-    """Return the matrix columns that must not be used, and notes that name them."""
+def leaky_columns(
+    features: Features | None, positions: Any, labels: Any, asked: Any
+) -> tuple[Any, Notes]:
+    """Return the matrix columns that must not be used for the nodes ``asked``, and notes."""
     if features is None or not len(positions):
         return np.empty(0, dtype=int), ()
     copies, sources, names = _copies(features, positions, labels), features.sources(), []
-    one_sided = _one_sided(features, positions) & ~copies
+    one_sided = _one_sided(features, positions, asked) & ~copies
     is_whole = np.bincount(sources, ~(copies | one_sided)) == 0
     # A column that is off as a whole is named once, under one reason.
     is_split = (is_whole & (np.bincount(sources, one_sided) > 0))[sources]
@@ -78,10 +80,11 @@ def matching_columns(rows: Matrix, labels: np.ndarray) -> np.ndarray:
     return found
 
 
-def _one_sided(features: Features, positions: np.ndarray) -> np.ndarray:
+def _one_sided(features: Features, positions: np.ndarray, asked: np.ndarray) -> np.ndarray:
     """Mark columns that labelled nodes fill, while the rest are empty or share one value."""
     matrix, described, sources = features.matrix, features.described, features.sources()
     sides = np.stack([is_labelled := np.isin(np.arange(len(described)), positions), ~is_labelled])
+    sides &= asked
     # Nodes of a kind that has no features at all do not count against the features of another.
     if (sides[1] & described).sum() >= min(30, len(positions) / 10):
         sides &= described

@@ -11,16 +11,18 @@ from scipy import sparse
 from nodewave.data.graph import BaseGraph
 from nodewave.features.encoding import Nodes, grow_features
 from nodewave.readers.assemble import assemble
-from nodewave.readers.edges import NO_EDGES
+from nodewave.readers.edges import NO_EDGES, Edges
 from nodewave.readers.features import BAG, nodes_of_matrix, read_features
-from nodewave.readers.networks import read_network
+from nodewave.readers.kinds import Joined, later_kinds
+from nodewave.readers.networks import Network, read_network
 from nodewave.readers.nodes import nodes_of_table
+from nodewave.readers.several import in_one, named_edges, several
 from nodewave.runtime.errors import InputError
-from nodewave.runtime.files import file_kind, is_path
+from nodewave.runtime.files import file_kind, is_path, stem_of
 from nodewave.runtime.notes import note
 from nodewave.tables import names
 from nodewave.tables.arrays import FEATURE_ARRAYS, one_of, read_arrays
-from nodewave.tables.cells import as_text
+from nodewave.tables.cells import NUMBER, as_text
 from nodewave.tables.ids import check_overlap, given_ids, positions_in
 from nodewave.tables.read import is_frame, is_table, read_table
 from nodewave.tables.table import Reading
@@ -30,8 +32,9 @@ def extended(old: BaseGraph, unused: Any, nodes: Any, edges: Any, options: Any) 
     """Read new nodes and edges, by default as the graph's own were read, and add them."""
     features, ids = options.pop("features", None), options.pop("ids", None)
     reading, n_old = Reading.of((old.options or {}) | options), old.n_nodes
-    links, parts = _read(old, nodes, edges, features, ids, reading)
-    graph, parts = assemble(links, parts, reading, old)
+    joined = _read(old, nodes, edges, features, ids, reading)
+    graph, parts = assemble(links := joined.edges, joined.parts, reading, old)
+    graph = joined.marked(graph)
     n_new = graph.n_nodes - n_old
     notes = graph.notes + note("new_nodes", n_new, "new nodes")
     n_listed = max(((part.rows >= n_old).sum() for part in parts), default=n_new)
@@ -45,42 +48,77 @@ def extended(old: BaseGraph, unused: Any, nodes: Any, edges: Any, options: Any) 
                 f"(such ids: {known.sum():,}). List only new nodes, each under an id of its own."
             )
     parts = [part._replace(rows=part.rows - n_old) for part in parts if part.has_features]
-    encoded, found = grow_features(old.encoded, parts, n_new, unused)
+    encoded, found = grow_features(
+        old.encoded, parts, n_new, [*unused, *_of_other_kinds(old, parts)]
+    )
     adjacency = graph.adjacency
     if old.similarity:
         adjacency = adjacency.maximum(old.similarity.link(*encoded[:2], n_old)[0])
     return graph.of(graph, adjacency=adjacency, encoded=encoded, notes=notes + found)
 
 
-def _read(graph: BaseGraph, nodes: Any, edges: Any, features: Any, ids: Any, reading: Any) -> Any:
-    table = _as_edge_table(edges)
-    if table is not edges:  # pairs have no columns to choose from
-        reading = replace(reading, ends=None, weight=None)
-    network = read_network(table, reading, None, as_text(graph.index))
-    links = network.listed()
-    # In a weighted graph, an edge without a weight gets the usual one.
+def _read(
+    graph: BaseGraph, nodes: Any, edges: Any, features: Any, ids: Any, reading: Reading
+) -> Joined:
+    given, tables = several(edges) or {None: None}, several(nodes)
+    networks = [_network(graph, source, reading, len(given) > 1) for source in given.values()]
+    lists = [_weighted(graph, network.listed(), reading) for network in networks]
+    lists = [
+        named_edges(e, name or stem_of(s) or None) for e, (name, s) in zip(lists, given.items())
+    ]
+    if len(tables) > 1 and not graph.kinds:
+        raise InputError("The graph has one kind of node. Give the new nodes in one table.")
+    links = later_kinds(lists, [], graph.kinds, reading).edges if graph.kinds else in_one(lists)
+    # Of the ids in the new edges, only those that the graph lacks can be the new nodes'.
+    fresh = links.ids.filter(is_fresh := positions_in(graph.index, links.ids) < 0)
+    if not tables and not lists[1:] and (own := networks[0].table) and own.frame.width > 1:
+        tables = {None: own.frame.filter(is_fresh)}
+    parts = []
+    for kind, source in tables.items():
+        part = _new_nodes(graph, source, ids, reading, fresh)
+        parts.append(part._replace(kind=kind) if isinstance(nodes, Mapping) and kind else part)
+    if is_table(features):
+        parts.append(read_features(features, NO_EDGES._replace(ids=fresh), reading))
+    elif features is not None:
+        parts.append(_new_nodes(graph, features, parts[0].ids if parts else ids, reading, fresh))
+    joined = (
+        later_kinds(lists, parts, graph.kinds, reading) if graph.kinds else Joined(links, parts)
+    )
+    if parts and len(fresh) and not graph.kinds:
+        check_overlap(parts[0].ids, fresh, (parts[0].origin, f"the unknown ends of {links.origin}"))
+    return joined
+
+
+def _of_other_kinds(graph: BaseGraph, parts: list[Nodes]) -> np.ndarray:
+    """Return the features of the kinds of node that none of the parts lists."""
+    if not graph.kinds or graph.kinds.column or not graph.encoded:
+        return np.empty(0, dtype=int)
+    kinds, given = graph.kinds.names, {part.kind for part in parts}
+    homes = (encoder.name.partition(":")[0] for encoder in graph.encoded.encoders)
+    is_other = np.array([(home if home in kinds[1:] else kinds[0]) not in given for home in homes])
+    return np.flatnonzero(is_other[graph.encoded.sources()])
+
+
+def _network(graph: BaseGraph, edges: Any, reading: Reading, is_lenient: bool) -> Network:
+    if (table := _as_edge_table(edges)) is not edges:  # pairs have no columns to choose from
+        reading = replace(reading, ends=None, weight=None, edge_type=None)
+    is_lenient = is_lenient or bool(graph.events and graph.events.types[1:])
+    return read_network(table, reading, None, as_text(graph.index), is_lenient)
+
+
+def _weighted(graph: BaseGraph, links: Edges, reading: Reading) -> Edges:
+    """In a weighted graph, give edges without a weight the usual one."""
     is_counted = "sum" in (reading.repeats, (graph.options or {}).get("repeats"))
     is_open = graph.n_edges and links.weights is None and not is_counted
     if is_open and (usual := np.median(graph.adjacency.data)) != 1:
         text, n_edges = f"new edges given the median weight, {usual:g}", len(links.sources)
         notes = links.notes + note("default_weights", n_edges, text)
         links = links._replace(weights=np.full(n_edges, usual), notes=notes)
-    # Of the ids in the new edges, only those that the graph lacks can be the new nodes'.
-    fresh = links.ids.filter(is_fresh := positions_in(graph.index, links.ids) < 0)
-    if nodes is None and network.table is not None and network.table.frame.width > 1:
-        nodes = network.table.frame.filter(is_fresh)
-    parts = [] if nodes is None else [_new_nodes(graph, nodes, ids, reading, fresh)]
-    if is_table(features):
-        parts.append(read_features(features, NO_EDGES._replace(ids=fresh), reading))
-    elif features is not None:
-        parts.append(_new_nodes(graph, features, parts[0].ids if parts else ids, reading, fresh))
-    if parts and len(fresh):
-        check_overlap(parts[0].ids, fresh, (parts[0].origin, f"the unknown ends of {links.origin}"))
-    return links, parts
+    return links
 
 
 def _as_edge_table(edges: Any) -> Any:
-    """Take a list or an array as rows of (source, target) or (source, target, weight)."""
+    """Take a list or an array as rows of (source, target) or (source, target, weight or type)."""
     if isinstance(edges, list | tuple):
         rows = [row.tolist() if isinstance(row, np.ndarray) else row for row in edges]
     elif is_frame(edges) or not hasattr(edges, "__array__") or sparse.issparse(edges):
@@ -95,9 +133,14 @@ def _as_edge_table(edges: Any) -> Any:
     if not rows:
         return None
     if {len(row) if isinstance(row, list | tuple) else 0 for row in rows} not in ({2}, {3}):
-        raise InputError("New edges are rows of two ids and perhaps a weight, not an edge_index.")
+        raise InputError(
+            "New edges are rows of two ids and perhaps a weight or a type, not an edge_index."
+        )
     columns = ([str(c) if isinstance(c, tuple) else c for c in column] for column in zip(*rows))
-    return dict(zip(("source", "target", "weight"), columns))
+    third = (
+        "type" if isinstance(rows[0][-1], str) and not NUMBER.fullmatch(rows[0][-1]) else "weight"
+    )
+    return dict(zip(("source", "target", third), columns))
 
 
 def _new_nodes(graph: BaseGraph, source: Any, ids: Any, reading: Reading, fresh: Any) -> Nodes:

@@ -29,12 +29,12 @@ from nodewave.targets.labels import label_array, labelled_rows
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Graph(BaseGraph):
-    """An undirected, weighted graph with its nodes' ids and features. It never changes.
+    """A weighted graph with its nodes' ids and features. It never changes.
 
     ``adjacency`` is a square SciPy or NumPy matrix, a data frame of edges, a NetworkX graph, a PyG
-    ``Data`` or the path of a saved graph. ``features`` is a matrix with a row a node, or a data
-    frame, which is joined by its id column if it has one. ``ids`` name the rows of a matrix, and
-    are ``0..N-1`` by default. ``options`` are those of `read_graph`.
+    ``Data`` or ``HeteroData``, or the path of a saved graph. ``features`` is a matrix with a row a
+    node, or a data frame, which is joined by its id column if it has one. ``ids`` name the rows of
+    a matrix, and are ``0..N-1`` by default. ``options`` are those of `read_graph`.
 
     >>> nw.Graph({"source": ["ann", "bob"], "target": ["bob", "cy"]})
     Graph(3 nodes, 2 edges, 0 features)
@@ -83,6 +83,7 @@ def read_graph(
     Each is a path or a data frame; ``edges`` may be anything that `Graph` takes. The labels are
     the column ``target`` of ``labels``, or else of ``nodes`` or the graph file, and are never a
     feature. ``knn`` makes the edges of a table that has none from each node's most similar others.
+    A list or dict of edge lists gives a relation each, and one of node tables a kind of node each.
     ``options`` are the fields of `Reading`, such as ``id``, ``target`` and ``ignore``.
 
     >>> edges = {"source": ["ann", "bob"], "target": ["bob", "cy"]}
@@ -91,7 +92,7 @@ def read_graph(
     (['ann', 'cy'], ['red', 'blue'])
     """
     graph, found = read(Sources(edges, nodes, labels, features, knn), options)
-    ids = graph.index.gather(found.positions if found else []).to_numpy(writable=True)
+    ids = graph.identities(found.positions if found else [])["id"].to_numpy(writable=True)
     values = found.values.to_numpy(writable=True) if found else np.empty(0)
     return LabelledGraph(Graph.of(graph), ids, values)
 

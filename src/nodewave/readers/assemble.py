@@ -10,12 +10,13 @@ from nodewave.data.adjacency import merge_edges
 from nodewave.data.graph import BaseGraph
 from nodewave.features.encoding import Nodes
 from nodewave.readers.edges import Edges
+from nodewave.readers.relations import events_of, more_events, says_more
 from nodewave.runtime.errors import InputError
 from nodewave.tables.cells import as_text
 from nodewave.tables.ids import number_ids
 from nodewave.tables.table import Reading
 
-KEPT_OPTIONS = "id", "name", "ends", "weight", "repeats", "decimal", "unlabelled"
+KEPT_OPTIONS = "id", "name", "ends", "weight", "edge_type", "repeats", "decimal", "unlabelled"
 
 
 def assemble(
@@ -37,15 +38,20 @@ def assemble(
     adjacency, merged = merge_edges(*ends, edges.weights, len(ids), reading.repeats)
     notes = (*edges.notes, *(found for part in parts for found in part.notes), *merged)
     names, parts = _split_names(parts, reading, len(ids), base and base.names)
+    edges = edges._replace(sources=ends[0], targets=ends[1])
     if base is None:
+        events, found = events_of(edges, ids, reading.directed)
+        kept = events if says_more(events, adjacency.nnz // 2) else None
         options = {name: getattr(reading, name) for name in KEPT_OPTIONS}
-        return BaseGraph(ids, adjacency, None, notes, options, None, names), parts
+        return BaseGraph(ids, adjacency, None, notes + found, options, None, names, kept), parts
     old = base.adjacency
     starts = np.pad(old.indptr, (0, len(ids) - base.n_nodes), "edge")
     old = sparse.csr_array((old.data, old.indices, starts), adjacency.shape)  # mapped, if it was
     if adjacency.nnz:
         old = old + adjacency if reading.repeats == "sum" else old.maximum(adjacency)
-    return BaseGraph(ids, old, None, notes, base.options, base.similarity, names), parts
+    more, found = more_events(base.events, edges) if base.events else (None, ())
+    grown = {"index": ids, "adjacency": old, "names": names, "events": more, "kinds": None}
+    return BaseGraph.of(base, encoded=None, notes=notes + found, **grown), parts
 
 
 def _split_names(parts: list[Nodes], reading: Reading, n_nodes: int, names: Any) -> Any:

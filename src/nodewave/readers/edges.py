@@ -1,15 +1,18 @@
 """Edges as given, before they are merged."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from nodewave.data.relations import UNTYPED
 from nodewave.linalg.matrices import as_numbers, checked_csr
 from nodewave.runtime.errors import InputError
 from nodewave.runtime.notes import Notes, note
 from nodewave.tables import names
+from nodewave.tables.cells import as_text
 from nodewave.tables.column import Column
 from nodewave.tables.ids import given_ids, id_column, number_ids
 from nodewave.tables.table import Reading, Table
@@ -29,6 +32,12 @@ class Edges(NamedTuple):
     complete: bool = False
     notes: Notes = ()
     has_rows: bool = True  # whether their order is that of a matrix's rows
+    types: list[str] = []  # noqa: RUF012
+    codes: np.ndarray | None = None  # of each edge's type, if there are several
+    directed: bool | None = None  # if their source says
+    ends: tuple[str, str] = ("", "")  # what the two ends are called
+    kinds: tuple[str, str] | None = None  # of node at the two ends, if their source says
+    columns: Sequence[str] = ()  # of their table
 
 
 NO_EDGES = Edges("the edges", pl.Series("id", [], pl.Int64), *np.empty((2, 0), dtype=np.int32))
@@ -37,7 +46,8 @@ NO_EDGES = Edges("the edges", pl.Series("id", [], pl.Int64), *np.empty((2, 0), d
 def edges_of_table(table: Table, reading: Reading, ids: pl.Series | None = None) -> Edges:
     """Read an edge list. ``ids`` are those of a node list that came with it."""
     ends = _end_columns(table, reading)
-    weight, unused = _weight_column(table, ends, reading)
+    kind = _type_column(table.without(*ends), reading)
+    weight, unused = _weight_column(table.without(kind), ends, reading)
     weights = None
     if weight is not None:
         column = Column(table.frame[weight], table)
@@ -45,9 +55,12 @@ def edges_of_table(table: Table, reading: Reading, ids: pl.Series | None = None)
     lists = [id_column(table, end) for end in ends]
     distinct, (*_, sources, targets) = number_ids(lists if ids is None else [ids, *lists])
     used = f"ends {ends[0]!r} and {ends[1]!r}" + (f", weight {weight!r}" if weight else "")
+    used += f", type {kind!r}" if kind else ""
     notes = (table.read_note(used), *table.notes, *unused)
     edges = Edges(table.origin, distinct, sources, targets, weights, ids is not None, notes)
-    return _checked(edges, table)
+    return _checked(
+        _with_types(edges._replace(ends=ends, columns=table.all_columns), table, kind), table
+    )
 
 
 def edges_of_matrix(adjacency: Any, ids: Any, origin: str) -> Edges:
@@ -69,7 +82,11 @@ def _end_columns(table: Table, reading: Reading) -> tuple[str, str]:
     if len(pairs) == 1:
         return pairs[0]
     weight = None if not reading.weight else table.column(reading.weight, "--weight")
-    rest = [c for n, c in columns.items() if n not in (*names.INDEX, *names.WEIGHT) and c != weight]
+    kind = table.lookup(reading.edge_type or None)
+    known = *names.INDEX, *names.WEIGHT, *names.EDGE_TYPE
+    rest = [c for n, c in columns.items() if n not in known and c not in (weight, kind)]
+    if len(keys := [column for column in rest if names.is_key(column)]) == 2:
+        rest = rest if any(names.plain(key) in (*names.ID, "edgeid") for key in keys) else keys
     if len(rest) < 2:
         raise InputError(
             f"{table.origin}: an edge list needs a column for each end of an edge. "
@@ -86,6 +103,22 @@ def _end_columns(table: Table, reading: Reading) -> tuple[str, str]:
             "Name them with --ends A B."
         )
     return rest[0], rest[1]
+
+
+def _type_column(table: Table, reading: Reading) -> str | None:
+    if reading.edge_type is None:
+        return table.usual(names.EDGE_TYPE, "--edge-type")
+    return table.column(reading.edge_type, "--edge-type") if reading.edge_type != "" else None
+
+
+def _with_types(edges: Edges, table: Table, column: str | None) -> Edges:
+    if column is None or not len(edges.sources):
+        return edges
+    distinct, (codes,) = number_ids([as_text(table.frame[column]).fill_null(UNTYPED)])
+    types = distinct.to_list()
+    if len(ways := {name.lower() for name in types}) == 1 and ways < {"directed", "undirected"}:
+        return edges._replace(directed="directed" in ways)  # as Gephi writes it
+    return edges._replace(types=types, codes=codes)
 
 
 def _weight_column(table: Table, ends: Any, reading: Reading) -> tuple[str | None, Notes]:
@@ -115,15 +148,15 @@ def _unnamed_weight(table: Table, name: str) -> str | None:
 
 
 def _checked(edges: Edges, table: Table | None = None) -> Edges:
-    """Refuse weights that cannot serve as the odds of a random step."""
+    """Refuse weights that are no finite numbers."""
     weights = np.empty(0) if edges.weights is None else edges.weights
-    bad = np.flatnonzero(~((weights >= 0) & (weights < np.float64(1e100))))
+    bad = np.flatnonzero(~(abs(weights) < np.float64(1e100)))
     if bad.size:
         first = bad[0]
         ends = (edges.ids[int(end[first])] for end in (edges.sources, edges.targets))
         raise InputError(
             f"{table.place(first) if table else edges.origin}: the edge from {next(ends)!r} to "
             f"{next(ends)!r} has weight {weights[first]:g} (bad weights: {bad.size:,}). "
-            f"Use numbers from zero to below 1e100{f', or add {NO_WEIGHTS}' if table else ''}."
+            f"Use numbers of a size below 1e100{f', or add {NO_WEIGHTS}' if table else ''}."
         )
     return edges

@@ -1,23 +1,36 @@
 """Read a graph with its features and labels, from whichever sources are given."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any, NamedTuple
+
+import polars as pl
 
 from nodewave.data.graph import BaseGraph
 from nodewave.features.encoding import Nodes, build_features, grow_features
-from nodewave.features.leaks import leaky_columns
 from nodewave.graph_ops.neighbors import link_similar
 from nodewave.readers.assemble import assemble
 from nodewave.readers.edges import Edges
 from nodewave.readers.features import read_features
+from nodewave.readers.hetero import tables_of_hetero
+from nodewave.readers.kinds import (
+    Joined,
+    find_kinds,
+    join,
+    kinds_in_column,
+    later_kinds,
+    with_own_columns,
+)
 from nodewave.readers.labels import GraphWithLabels, find_target, labels_as_arrays, split_labels
 from nodewave.readers.networks import Network, read_network
-from nodewave.readers.nodes import nodes_of_table
+from nodewave.readers.nodes import nodes_of_table, stacked
+from nodewave.readers.several import in_one, named_edges, several
 from nodewave.runtime.errors import InputError
 from nodewave.runtime.notes import Note, Notes, note
 from nodewave.tables.cells import as_text
 from nodewave.tables.header import UnclearHeader
-from nodewave.tables.ids import check_overlap
+from nodewave.tables.ids import check_overlap, number_ids
 from nodewave.tables.names import plain
 from nodewave.tables.read import read_table
 from nodewave.tables.table import Reading, Table
@@ -37,71 +50,152 @@ class Sources(NamedTuple):
 
 
 def read_sources(sources: Sources, reading: Reading, has_labels: bool = True) -> GraphWithLabels:
-    edges, own_table, own_features, saved = _read_edges(sources, reading, has_labels)
+    if hasattr(sources.edges, "node_items"):
+        edges, nodes = tables_of_hetero(sources.edges, has_labels)
+        sources = sources._replace(edges=edges, nodes=nodes)
+    lists, (_, own_table, own_features, saved) = _read_edges(sources, reading, has_labels)
     base, labels = saved or (None, None)
     labels = labels if has_labels else None
-    is_joined = len(edges.ids) and sources.has_tables
-    known = as_text(edges.ids) if is_joined else None
-    given = {"node": sources.nodes, "label": sources.labels}
-    tables = [read_table(s, reading, role, known) for role, s in given.items() if s is not None]
-    tables, is_label_file = (
-        [own_table, *tables] if own_table else tables,
-        sources.labels is not None,
+    tables, parts, homes, target = _read_tables(
+        sources, lists, own_table, reading, labels, has_labels
     )
-    home, target = (
-        find_target(tables, reading, is_label_file, labels) if has_labels else (None, None)
-    )
-    parts = []
-    for index, table in enumerate(tables):
-        own = replace(reading, id="id") if table is own_table else reading
-        parts.append(nodes_of_table(table, own, known, target if index == home else None))
-    # Rows without ids follow the node table if there are no edges to follow.
-    rows = edges if len(edges.ids) or not parts else edges._replace(ids=parts[0].ids, complete=True)
+    is_label_file = sources.labels is not None
+    reading = reading if target is None else replace(reading, target=target)
+    joined = _join(lists, parts, is_label_file, homes, reading, base)
     more = [source for source in (own_features, sources.features) if source is not None]
-    parts += [read_features(source, rows, reading) for source in more]
-    _check_columns([*tables, *(part.table for part in parts if part.table)], reading)
-    notes = _mismatches(edges, parts)
-    graph, parts = assemble(edges, parts, reading, base)
-    if home is not None:
-        labels, parts, dropped = split_labels(parts, home, target, is_label_file)
+    joined = _with_features(joined, more, reading)
+    _check_columns([*tables, *(part.table for part in joined.parts if part.table)], reading)
+    notes, origin = _mismatches(joined), joined.edges.origin
+    graph, parts = assemble(joined.edges, joined.parts, reading, base)
+    if homes:
+        labels, parts, dropped = split_labels(parts, homes, target, is_label_file)
         notes += dropped
     elif has_labels and not labels:
         notes += tuple(Note("no_target", 0, table.which_target()) for table in tables[::-1])
     if base:
-        _check_settled(edges.origin, reading, parts, home is not None)
-    encoded, found = build_features(parts, graph.n_nodes, reading)
+        _check_settled(origin, reading, parts, bool(homes))
+    graph = (joined if joined.kinds else kinds_in_column(graph, parts, reading) or joined).marked(
+        graph
+    )
+    encoded, found = build_features(parts, graph.n_nodes, with_own_columns(reading, parts))
     graph = graph.of(graph, encoded=encoded, notes=graph.notes + notes + found)
-    graph = _beside_saved(graph, base, edges.origin) if base else graph
+    graph = _beside_saved(graph, base, origin) if base else graph
     if sources.knn is not None:  # a copy of the target must not shape the edges either
-        unused = leaky_columns(encoded, *labels_as_arrays(labels))[0]
-        graph = link_similar(graph, sources.knn, unused)
-    (result := GraphWithLabels(graph, labels)).check_apart(edges.origin)
+        graph = link_similar(graph, sources.knn, graph.leaks(*labels_as_arrays(labels))[0])
+    (result := GraphWithLabels(graph, labels)).check_apart(origin)
     return result
 
 
-def _read_edges(sources: Sources, reading: Reading, has_labels: bool) -> Network:
+def _read_edges(
+    sources: Sources, reading: Reading, has_labels: bool
+) -> tuple[list[Edges], Network]:
+    """Return the edge lists, and all that came with the first."""
     if sources.edges is None and not sources.has_tables:
         raise InputError("There is nothing to read. Give an edge list, a node table, or both.")
     if sources.knn is not None and sources.edges is not None:
         raise InputError("--knn makes the edges of a table that has none. Give edges or --knn.")
-    try:
-        network = read_network(sources.edges, reading, sources.ids)
-    except UnclearHeader:
-        if (listing := sources.labels if sources.nodes is None else sources.nodes) is None:
-            raise
-        known_ids = as_text(read_table(listing, reading, "node").frame.to_series())
-        network = read_network(sources.edges, reading, known_ids=known_ids)
+    given = several(sources.edges) or {None: None}
+    first, *others = networks = [
+        _read_network(s, sources, reading, len(given) > 1) for s in given.values()
+    ]
+    found = {plain(name) for network in networks for name in network.edges.columns}
+    for name in (*(reading.ends or ()), reading.weight, reading.edge_type) if others else ():
+        if name and not plain(name).isdigit() and plain(name) not in found:
+            raise InputError(f"No edge list has a column {name!r}.")
+    for network in networks if others else ():
+        if (
+            network.saved
+            or network.features is not None
+            or (network.table and network.table.frame.width > 1)
+        ):
+            raise InputError(
+                f"{network.edges.origin} is a whole graph. Give it alone, or give edge lists."
+            )
+    lists = [named_edges(network.edges, name) for name, network in zip(given, networks)]
     if not has_labels and sources.features is not None:
-        return network._replace(table=None, features=None)
+        first = first._replace(table=None, features=None)
     # Only NetworkX's table holds features; one beside arrays holds their labels.
-    is_used = has_labels or hasattr(sources.edges, "is_multigraph")
-    return network if is_used else network._replace(table=None)
+    is_used = not others and (has_labels or hasattr(sources.edges, "is_multigraph"))
+    return lists, first if is_used else first._replace(table=None)
+
+
+def _read_network(source: Any, sources: Sources, reading: Reading, is_lenient: bool) -> Network:
+    try:
+        return read_network(source, reading, sources.ids, None, is_lenient)
+    except UnclearHeader:
+        if not (listings := several(sources.nodes) or several(sources.labels)):
+            raise
+        firsts = (read_table(s, reading, "node").frame.to_series() for s in listings.values())
+        return read_network(source, reading, None, pl.concat(map(as_text, firsts)), is_lenient)
+
+
+def _read_tables(
+    sources: Sources,
+    lists: list[Edges],
+    own: Table | None,
+    reading: Reading,
+    saved: Any,
+    has_labels: bool,
+) -> Any:
+    """Return the tables of nodes and labels, their parts, which of them hold labels, and where."""
+    known = as_text(in_one(lists).ids) if sources.has_tables else None
+    known = known if known is not None and len(known) else None
+    given, is_label_file = several(sources.nodes), sources.labels is not None
+    tables = [own] if own else []
+    tables += [read_table(s, reading, f"{name or 'node'}", known) for name, s in given.items()]
+    tables += [read_table(sources.labels, reading, "label", known)] if is_label_file else []
+    homes, target = list[int](), None
+    if has_labels:
+        homes, target = find_target(tables, reading, is_label_file, saved, len(given) > 1)
+    parts, keys = [], list(given) if isinstance(sources.nodes, Mapping) and not own else []
+    for index, (table, key) in enumerate(zip_longest(tables, keys)):
+        column = table.lookup(target) if index in homes else None
+        part = nodes_of_table(
+            table, replace(reading, id="id") if table is own else reading, known, column
+        )
+        parts.append(part if key is None else part._replace(kind=str(key)))
+    ends = [end for edges in lists for end in edges.kinds or edges.ends]
+    if len(given) > 1 and not keys and (whole := stacked(parts[: len(given)], ends, target)):
+        parts = [whole, *parts[len(given) :]]
+        homes = [len(parts) - 1] if homes else []
+    return tables, parts, homes, target
+
+
+def _join(
+    lists: list[Edges],
+    parts: list[Nodes],
+    is_label_file: bool,
+    homes: list[int],
+    reading: Reading,
+    base: BaseGraph | None,
+) -> Joined:
+    if base and base.kinds:
+        return later_kinds([], parts, base.kinds, reading)._replace(edges=lists[0])
+    if lists[0].complete and not lists[1:] and not lists[0].kinds:  # whose nodes are settled
+        return Joined(lists[0], parts)
+    n_tables = len(parts) - is_label_file
+    sides, parts, kinds = find_kinds(
+        lists, parts[:n_tables], parts[n_tables:], min(homes, default=0), reading.sides
+    )
+    return join(lists, sides, parts, kinds, reading)
+
+
+def _with_features(joined: Joined, sources: list[Any], reading: Reading) -> Joined:
+    """Rows without ids follow the edges, the node table if there are none, or the first kind."""
+    edges, parts, kinds, marks = joined
+    rows = edges if len(edges.ids) or not parts else edges._replace(ids=parts[0].ids, complete=True)
+    if kinds is None or kinds.ends is None or not sources:
+        return joined._replace(parts=parts + [read_features(s, rows, reading) for s in sources])
+    own = number_ids([ids for kind, ids in marks if kind == kinds.names[0]] or [rows.ids])[0]
+    rows = rows._replace(ids=own, complete=False)
+    more = later_kinds([], [read_features(s, rows, reading) for s in sources], kinds, reading)
+    return joined._replace(parts=parts + more.parts, marks=marks + more.marks)
 
 
 def _beside_saved(graph: BaseGraph, saved: BaseGraph, origin: str) -> BaseGraph:
     """Keep the features of a saved graph, unless others were read."""
     opened = Note("read", saved.n_nodes, f"nodes of the saved graph {origin}")
-    notes = opened, *saved.notes, *graph.notes
+    notes = tuple(dict.fromkeys((opened, *saved.notes, *graph.notes)))
     if graph.encoded is None and saved.encoded:
         encoded, _ = grow_features(saved.encoded, [], graph.n_nodes - saved.n_nodes)
         return graph.of(graph, encoded=encoded, notes=notes)
@@ -110,14 +204,15 @@ def _beside_saved(graph: BaseGraph, saved: BaseGraph, origin: str) -> BaseGraph:
     return graph.of(graph, notes=notes, similarity=None)
 
 
-def _mismatches(edges: Edges, parts: list[Nodes]) -> Notes:
+def _mismatches(joined: Joined) -> Notes:
     """Compare the ids of each part with the longest list before it."""
-    notes = Notes()
+    (edges, parts, kinds, _), notes = joined, Notes()
     for index, part in enumerate(parts):
-        other = edges if index == 0 or len(edges.ids) > len(parts[0].ids) else parts[0]
+        is_first = index == 0 or (part.kind != parts[0].kind and kinds is not None)
+        other = edges if is_first or len(edges.ids) > len(parts[0].ids) else parts[0]
         if len(other.ids):
             shared = check_overlap(other.ids, part.ids, (other.origin, part.origin))
-            for one, two in (part, other), (other, part):
+            for one, two in [(part, other), (other, part)][: 1 if kinds else 2]:
                 text = f"ids in {one.origin} but not in {two.origin}, kept"
                 notes += note("unmatched_ids", len(one.ids) - shared, text)
     return notes
@@ -135,8 +230,9 @@ def _check_columns(tables: list[Table], reading: Reading) -> None:
 
 def _check_settled(origin: str, reading: Reading, parts: list[Nodes], new_labels: bool) -> None:
     """Refuse options that could only act while a saved graph's own files were read."""
+    of_edges = reading.ends, reading.weight, reading.edge_type, reading.directed, reading.sides
     asked = {
-        "edges": reading.ends or reading.weight is not None or reading.repeats != "max",
+        "edges": any(value is not None for value in of_edges) or reading.repeats != "max",
         "features": (reading.ignore or reading.kinds) and not any(p.has_features for p in parts),
         "labels": (reading.unlabelled or reading.label_case) and not new_labels,
     }

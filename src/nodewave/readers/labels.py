@@ -61,51 +61,64 @@ def check_graph_name(path: PathLike) -> None:
         raise InputError(f"{path}: a saved graph is known by its suffix. End it in {SAVED_GRAPH}.")
 
 
-def find_target(tables: list[Table], reading: Reading, is_label_file: bool, saved: Any) -> Any:
-    """Return the index of the last table that has labels, and their column, or two Nones.
+def find_target(
+    tables: list[Table], reading: Reading, is_label_file: bool, saved: Any, by_kind: bool = False
+) -> tuple[list[int], Any]:
+    """Return the indices of the tables that have labels, and their column.
 
-    If the last is a label file, only it is searched. They replace any ``saved`` ones.
+    That is the last such table or, if they list nodes ``by_kind``, all. If the last is a label
+    file, only it is searched. They replace any ``saved`` ones.
     """
+    if by_kind and not is_label_file:
+        usual = (table.usual(names.LABEL, "--target") for table in tables)
+        name = reading.target or next(filter(None, usual), None)
+        if homes := [index for index, table in enumerate(tables) if table.lookup(name)]:
+            return homes, tables[homes[0]].lookup(name)
+        return ([], None) if name is None else ([0], tables[0].column(name, "--target"))
     wanted, last = reading.target, len(tables) - 1
     if wanted is not None and wanted == reading.name:
         raise InputError(f"The column {wanted!r} cannot be both the target and the display name.")
     tables = [table.without(table.lookup(reading.name)) for table in tables]
     if saved and not is_label_file and names.plain(wanted or saved.name) == names.plain(saved.name):
         if tables and (own := tables[-1].lookup(saved.name)):  # as a feature, it would be a leak
-            return last, own
+            return [last], own
         if wanted:
-            return None, None
+            return [], None
     for index, table in list(enumerate(tables))[::-1][: 1 if is_label_file else None]:
         found = usual_target(table, reading) if wanted is None else table.lookup(wanted)
         if found is not None and (wanted is not None or not _are_names(table, found)):
-            return index, found
+            return [index], found
     if wanted is not None and not tables:
         known = f" The saved labels are {saved.name!r}." if saved else ""
         raise InputError(f"No table holds the target {wanted!r}. Add --nodes or --labels.{known}")
     if wanted is None and is_label_file:
         raise InputError(tables[-1].which_target())
-    return (None, None) if wanted is None else (last, tables[-1].column(wanted, "--target"))
+    return ([], None) if wanted is None else ([last], tables[-1].column(wanted, "--target"))
 
 
-def split_labels(parts: list[Nodes], home: int, target: Any, is_label_file: bool) -> Any:
+def split_labels(parts: list[Nodes], homes: list[int], target: Any, is_label_file: bool) -> Any:
     """Return the labels, and the parts without the target; a label file gives no features."""
-    kept, notes, origin, rows = [], Notes(), parts[home].origin, parts[home].rows
+    kept, notes, origin, found = [], Notes(), parts[homes[0]].origin, []
     for index, part in enumerate(parts):
-        table = part.table and part.table.without(target if index == home else None)
-        if table and index == home and is_label_file:
-            text = f"columns of {origin} not used ({a_few(table.frame.columns)})"
-            notes += note("unused_columns", table.frame.width, text)
-            table = None
-        elif table and index != home and not target.isdigit() and (name := table.lookup(target)):
+        name = part.table and part.table.lookup(target)
+        if part.table and name and index in homes:
+            cells = part.table.frame[name]
+            found.append(pl.DataFrame({"row": part.rows.astype(int), "label": cells}).drop_nulls())
+            part = part.without(name)
+        elif name and not target.isdigit():
             text = f"columns of {part.origin} not used, since {origin} has the labels ({name!r})"
-            table, notes = table.without(name), notes + note("target_copies", 1, text)
-        kept.append(part._replace(table=table if table and table.frame.width else None))
-    cells = parts[home].table.frame[target]  # type: ignore[union-attr]
-    if not len(values := cells.drop_nulls()):
+            part, notes = part.without(name), notes + note("target_copies", 1, text)
+        if part.table and index in homes and is_label_file:
+            text = f"columns of {origin} not used ({a_few(part.table.frame.columns)})"
+            notes += note("unused_columns", part.table.frame.width, text)
+            part = part._replace(table=None)
+        kept.append(part)
+    rows, values = pl.concat(found, how="vertical_relaxed")
+    if not len(values):
         return None, kept, notes
     classes = as_text(values).unique(maintain_order=True).to_list()
     check_classes(classes, len(values), f"{origin}, column {target!r}")
-    return LabelColumn(target, rows[cells.is_not_null()].astype(int), values), kept, notes
+    return LabelColumn(target, rows.to_numpy(), values.alias(target)), kept, notes
 
 
 class TestLabels(NamedTuple):

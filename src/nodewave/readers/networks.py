@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from nodewave.data.relations import NEGATIVE
 from nodewave.linalg.matrices import from_torch
 from nodewave.readers.edges import NO_EDGES, Edges, edges_of_matrix, edges_of_table
 from nodewave.readers.labels import SAVED_GRAPH, GraphWithLabels
@@ -23,6 +24,7 @@ from nodewave.tables.read import as_frame, is_table, read_table
 from nodewave.tables.table import Reading, Table
 
 EDGE_ARRAYS = ("adj", "adjacency", "edges", "edge_index")
+EDGE_COLUMNS = ("edge_weight", "edge_type")
 LABEL_ARRAYS = ("labels", "y", "node_labels", "label")
 DRAWING = ("viz", "graphics")  # attributes that say how to draw a node
 GML_EXPONENT = r'"[^"]*"|#.*|(?<![\w.])(\d+)\.?(\d*)[eEdD]([-+]?\d+)\b'
@@ -40,12 +42,23 @@ class Network(NamedTuple):
         """Return the edges one by one, also if they were saved."""
         if self.saved is None:
             return self.edges
+        if events := self.saved.graph.events:
+            signs = np.array([-1 if name.endswith(NEGATIVE) else 1 for name in events.types])
+            weights = signs[events.codes] * (1.0 if events.weights is None else events.weights)
+            types = [name.removesuffix(NEGATIVE) for name in events.types]
+            ends: Any = {"sources": events.sources, "targets": events.targets}
+            return self.edges._replace(**ends, weights=weights, types=types, codes=events.codes)
         once = sparse.triu(self.saved.graph.adjacency, format="coo")
         return self.edges._replace(sources=once.row, targets=once.col, weights=once.data)
 
 
-def read_network(source: Any, reading: Reading, ids: Any = None, known_ids: Any = None) -> Network:
-    """``ids`` name the rows of a matrix; ``known_ids`` help to tell a header from data."""
+def read_network(
+    source: Any, reading: Reading, ids: Any = None, known_ids: Any = None, is_lenient: bool = False
+) -> Network:
+    """``ids`` name the rows of a matrix; ``known_ids`` help to tell a header from data.
+
+    One of several lists ``is_lenient``: the columns that the options name may be another's.
+    """
     if source is None:
         return Network(NO_EDGES)
     is_networkx = hasattr(source, "is_multigraph")
@@ -66,6 +79,7 @@ def read_network(source: Any, reading: Reading, ids: Any = None, known_ids: Any 
     if not is_table(source):
         return Network(edges_of_matrix(source, ids, "The adjacency"))
     table = read_table(source, reading, "edge", known_ids)
+    reading = reading.within(table) if is_lenient else reading
     listed = None if ids is None else given_ids(ids, len(ids))
     return Network(_as_adjacency(table) or _among(listed, table, reading))
 
@@ -104,12 +118,12 @@ def _of_arrays(arrays: dict[str, Any], reading: Reading, origin: str, ids: Any) 
     else:
         ends = links if "edge_index" in arrays or links.shape[1] not in (2, 3) else links.T
         frame = pl.DataFrame({str(i + 1): np.asarray(column) for i, column in enumerate(ends)})
-        if "edge_weight" in arrays:
-            frame = frame.with_columns(weight=np.ravel(arrays["edge_weight"]))
+        more = {key[5:]: np.ravel(arrays[key]) for key in EDGE_COLUMNS if key in arrays}
+        frame = frame.with_columns(**more)
         sizes = (np.shape(a)[0] for a in (ids, features, *columns.values()) if a is not None)
         n_nodes = arrays.get("num_nodes") or next(sizes, None)
         listed = None if n_nodes is None else given_ids(None, int(n_nodes))
-        edges = _among(listed, Table(origin, frame, "edge_weight" in arrays), reading)
+        edges = _among(listed, Table(origin, frame, bool(more)), reading)
         edges = edges if listed is None else edges._replace(ids=given_ids(ids, len(listed)))
     if any(np.shape(cells) != (len(edges.ids),) for cells in columns.values()):
         raise InputError(f"{origin}: {', '.join(columns)} must hold one label for each node.")
@@ -135,7 +149,9 @@ def _of_networkx(graph: Any, reading: Reading, origin: str) -> Network:
     ends = [series_of([name(link[i]) for link in links], end).cast(ids.dtype) for i, end in sides]
     details = _attributes([link[2] for link in links], ("id", *names.ENDS[0]), {"weight": 1.0})
     table = Table(origin, pl.DataFrame(ends + details), decimal=reading.decimal)
-    edges = edges_of_table(table, reading, ids)._replace(has_rows=False)
+    edges = edges_of_table(table, reading, ids)._replace(
+        has_rows=False, directed=graph.is_directed()
+    )
     details = _attributes([data for _, data in graph.nodes(data=True)], ("id", *DRAWING), {})
     return Network(edges, Table(origin, pl.DataFrame([ids, *details]), decimal=reading.decimal))
 

@@ -7,10 +7,12 @@ import polars as pl
 
 from nodewave.features.encoding import Nodes
 from nodewave.runtime.errors import InputError, a_few
+from nodewave.runtime.files import file_kind, stem_of
 from nodewave.runtime.notes import note
 from nodewave.tables import names
-from nodewave.tables.ids import given_ids, id_column, mostly_known
+from nodewave.tables.ids import given_ids, id_column, mostly_known, number_ids
 from nodewave.tables.table import Reading, Table
+from nodewave.tables.things import thing_of
 from nodewave.targets.labels import label_column
 
 
@@ -34,7 +36,27 @@ def nodes_of_table(table: Table, reading: Reading, known: Any = None, target: An
             rest = replace(rest, frame=rest.frame.select(filled.over(pl.lit(ids)))).take(first)
         notes += note("repeated_rows", n_repeats, "rows that repeat a node, merged")
         ids = ids.filter(first)
-    return Nodes(table.origin, ids, rest if rest.frame.width else None, notes=notes)
+    kind = thing_of(id_name or "") or thing_of(
+        stem_of(table.origin) if file_kind(table.origin) else ""
+    )
+    return Nodes(table.origin, ids, rest if rest.frame.width else None, notes=notes, kind=kind)
+
+
+def stacked(parts: list[Nodes], ends: list[str], target: str | None) -> Nodes | None:
+    """Join tables that are pieces of one: alike in their columns, and with no id in common."""
+    tables = [part.table for part in parts if part.table]
+    columns = {frozenset(table.without(table.lookup(target)).frame.columns) for table in tables}
+    is_named = any(thing_of(end) == part.kind != "" for end in ends for part in parts)
+    if len(tables) < len(parts) or len(columns) > 1 or len(columns.pop()) < 2 or is_named:
+        return None
+    ids = number_ids([part.ids for part in parts])[0]
+    if len(ids) < sum(len(part.ids) for part in parts):
+        return None
+    origin = " and ".join(part.origin for part in parts)
+    frame = pl.concat([table.frame for table in tables], how="diagonal_relaxed")
+    notes = tuple(found for part in parts for found in part.notes)
+    notes += note("stacked_tables", len(parts), "node tables with the same columns, read as one")
+    return Nodes(origin, ids, Table(origin, frame, decimal=tables[0].decimal), notes=notes)
 
 
 def find_id(table: Table, reading: Reading, known: pl.Series | None = None) -> str:

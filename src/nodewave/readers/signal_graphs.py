@@ -121,8 +121,17 @@ def _graph_of_edges(edges: Edges, data: SignalFile, reading: Reading) -> Graph:
     keep = (sources >= 0) & (targets >= 0)
     weights = None if edges.weights is None else edges.weights[keep]
     notes, ids = edges.notes + _mismatches(positions, edges.origin, data), _node_ids(data.signals)
-    own = Edges(edges.origin, ids, sources[keep], targets[keep], weights, True, notes)
-    return Graph.of(assemble(own, [], reading)[0])
+    own = Edges(
+        edges.origin,
+        ids,
+        sources[keep],
+        targets[keep],
+        weights,
+        True,
+        notes,
+        directed=edges.directed and None,
+    )
+    return Graph.of(assemble(own, [], replace(reading, directed=False))[0])
 
 
 def _graph_of_points(source: Path, data: SignalFile, reading: Reading) -> Graph:

@@ -7,18 +7,18 @@ import numpy as np
 
 from nodewave.data.graph import BaseGraph
 from nodewave.evaluation.evaluation import Evaluation
-from nodewave.features.leaks import leaky_columns
 from nodewave.readers.labels import LabelColumn, labels_as_arrays
 from nodewave.readers.signals import SignalFile
 from nodewave.report.wording import Summary
-from nodewave.runtime.notes import Notes
+from nodewave.runtime.errors import a_few
+from nodewave.runtime.notes import Notes, note
 from nodewave.tables.cells import text_of
 from nodewave.targets.labels import labelled_rows
 
 
 def describe_files(graph: BaseGraph, labels: LabelColumn | None) -> Summary:
     positions, values = labels_as_arrays(labels)
-    return _describe(graph, positions, values, leaky_columns(graph.encoded, positions, values)[1])
+    return _describe(graph, positions, values, graph.leaks(positions, values)[1])
 
 
 def describe_nodes(model: Any, nodes: Any = None) -> Summary:
@@ -47,7 +47,12 @@ def describe_model(model: Any) -> Summary:
 def _describe(graph: BaseGraph, positions: Any, labels: Any, notes: Notes) -> Summary:
     """Count what was read, what no label can reach, and how often labelled neighbours agree."""
     classes, _, codes, sizes = np.unique_all(labels)
-    unreached, n_labels = graph.components[graph.labels_in_reach(positions) == 0], len(positions)
+    asked, n_labels = graph.asked(positions), len(positions)
+    unreached = graph.components[asked & (graph.labels_in_reach(positions) == 0)]
+    if graph.kinds and not asked.all():
+        others = a_few(graph.kinds.names[code] for code in np.unique(graph.kinds.codes[~asked]))
+        text = f"nodes of kinds that have no label ({others}), which get no prediction"
+        notes += note("other_kinds", (~asked).sum(), text)
     one, other = graph.adjacency[positions][:, positions].nonzero()
     return {
         "nodes": graph.n_nodes,

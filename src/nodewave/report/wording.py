@@ -134,6 +134,7 @@ def _node_verdict(estimate: Summary, is_tested: bool) -> list[str]:
             f"{why}, so the labels cannot tell how those fare.",
             f"For an estimate, label some {wanted}{such_as}.",
             f"Among nodes like the labelled ones, {_graph_verdict(estimate)}",
+            *_relations_verdict(estimate),
         ]
     accuracy, low, high = map(percent, (estimate["accuracy"], *estimate["interval"]))
     lines = [
@@ -146,6 +147,7 @@ def _node_verdict(estimate: Summary, is_tested: bool) -> list[str]:
     scores = estimate["baselines"]
     graph = _graph_verdict(estimate)
     lines.append(f"Among nodes like the labelled ones, {graph}" if differs else graph.capitalize())
+    lines += _relations_verdict(estimate)
     if "features" in scores and scores["both"] <= scores["nothing"] + 0.01:
         lines.append(
             f"Always answering the most common class does as well ({percent(scores['nothing'])})."
@@ -162,6 +164,15 @@ def _graph_verdict(estimate: Summary) -> str:
         alone = f"{scores['features']} from the features alone, {scores['graph']} from the graph"
         return f"{text}: {alone} alone, {scores['both']} from both."
     return f"{text}: it gets {scores['both']}, and the most common class {scores['nothing']}."
+
+
+def _relations_verdict(estimate: Summary) -> Iterator[str]:
+    if (helps := estimate["direction_helps"]) is not None:
+        yield f"The direction of the edges {'helped' if helps else 'did not help'}."
+    answers = {True: "helped", False: "did not help", None: "was not tested"}
+    for answer, text in answers.items():
+        if types := [name for name, helps in estimate["types_help"].items() if helps is answer]:
+            yield f"Knowing the type of an edge {text} for {_listed(types)}."
 
 
 def _signal_verdict(facts: Summary) -> list[str]:

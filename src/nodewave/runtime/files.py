@@ -30,6 +30,14 @@ def file_of(path: PathLike) -> Path:
     return book if book.suffix.lower() in WORKBOOKS else Path(path)
 
 
+def stem_of(source: Any) -> str:
+    """Return the name of a sheet, or of a file without its suffixes; "" for anything else."""
+    if not is_path(source):
+        return ""
+    is_sheet = file_of(source) != Path(source)
+    return str(source).rpartition("#")[2] if is_sheet else Path(source).name.partition(".")[0]
+
+
 def file_kind(source: Any) -> str:
     """Return the suffix that says what a file holds, or "" for anything but a path."""
     return Path(file_of(source).name.lower().removesuffix(".gz")).suffix if is_path(source) else ""

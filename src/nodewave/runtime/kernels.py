@@ -4,7 +4,7 @@ Numba's own ``parallel=True`` is not used: it resets torch's thread count, and i
 layers kill forked workers or abort under two Python threads.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -54,3 +54,9 @@ def in_threads(work: Callable[[int], Any], n_parts: int) -> list[Any]:
         return [work(0)]
     with ThreadPoolExecutor(n_parts) as pool:
         return list(pool.map(work, range(n_parts)))
+
+
+def each(work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """Return ``work(item)`` for every item, on as many threads as there are cores."""
+    with ThreadPoolExecutor(min(n_threads(), len(items))) as pool:
+        return list(pool.map(work, items))

@@ -64,7 +64,7 @@ def _graph(old: Tree) -> Tree:
         k, sigma, scaler = old["similarity"]["tuple"]
         fields = {"k": k, "sigma": sigma, "scaler": {"Scaler": dict(zip(SCALER, scaler["tuple"]))}}
         old = old | {"similarity": from_format_1({"Similarity": fields})}
-    return {"graph": old | {"names": None}}
+    return {"graph": old | {"names": None, "events": None, "kinds": None}}
 
 
 def _estimator(old: Tree) -> Tree:
@@ -78,12 +78,14 @@ def _estimator(old: Tree) -> Tree:
     prepared = new["preparation"]
     has_both = prepared["places"] and prepared["scaler"]
     more = {"positional": prepared["places"], "share": 0.5**0.5 if has_both else 1.0}
+    more |= {"relations": [], "counted": None}
     new["preparation"] = {"preparation": prepared | more}
     new["labels"] = _labels(target, new["labelled"])
     new["validation"] = new["validation"] and _labels(target, new["validation"])
     if "assessment" in new:
         new |= {"blend": _blend(new, target, prepared), "shift": None, "forecast": None}
         new["in_sample"] = True
+        new["relations_help"] = {"dict": [["direction_helps", None], ["types_help", {"dict": []}]]}
     moved = "labelled", "folds", "networks", "assessment", "weights", "feature_weights"
     return {"batch_size": None} | {key: value for key, value in new.items() if key not in moved}
 

@@ -23,6 +23,9 @@ class Reading:
     name: Name | None = None
     ends: Sequence[Name] | None = None
     weight: Name | None = None
+    edge_type: Name | None = None
+    directed: bool | None = None
+    sides: str | None = None
     repeats: str = "max"
     ignore: Sequence[Name] = ()
     kinds: Mapping[str, str] = field(default_factory=dict)
@@ -36,6 +39,8 @@ class Reading:
 
     def __post_init__(self) -> None:
         check_choice("repeats", self.repeats, ("max", "sum"))
+        check_choice("directed", self.directed, (None, True, False))
+        check_choice("sides", self.sides, ("same", "separate", None))
         check_choice("label_case", self.label_case, ("merge", "keep", None))
         check_choice("decimal", self.decimal, (".", ",", None))
         for name in ("ignore", "header", "no_header"):
@@ -51,9 +56,15 @@ class Reading:
             raise InputError(f"There is no option {a_few(unknown)}. There are {a_few(known, 20)}.")
         return cls(**options)
 
+    def within(self, table: "Table") -> Self:
+        """Leave out the columns of edges that a table lacks."""
+        named = {"ends": self.ends or (), "weight": [self.weight], "edge_type": [self.edge_type]}
+        absent = (key for key in named if any(n and not table.lookup(n) for n in named[key]))
+        return replace(self, **dict.fromkeys(absent))  # type: ignore[arg-type]
+
     def names(self) -> set[str]:
         """Return the column names that the options mention."""
-        given = [self.id, self.target, self.name, self.weight, *(self.ends or ())]
+        given = [self.id, self.target, self.name, self.weight, self.edge_type, *(self.ends or ())]
         given += [*self.ignore, *self.kinds]
         return {plain(name) for name in given if name and not plain(name).isdigit()}
 

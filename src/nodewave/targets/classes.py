@@ -95,11 +95,19 @@ class Classes(Target):
         # Sums along short rows are slow, so the classes come first.
         return scipy.special.softmax(np.ascontiguousarray(scores.T), axis=0).T
 
+    def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
+        return np.log(outputs + floor / self.n_outputs)
+
     def votes(self, scores: np.ndarray, floor: float) -> np.ndarray:
         return np.log(self.link(scores) + np.float32(np.exp(floor)))
 
     def loss(self, scores: Any, truth: Any) -> Any:
         return -scores.log_softmax(1).view(-1).dot(truth.view(-1))
+
+    def derivatives(self, scores: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        odds = np.exp(scores.clip(-40, 40))
+        probabilities = odds / (odds @ np.ones((odds.shape[1], 1), odds.dtype))
+        return probabilities - right, probabilities * (1 - probabilities)
 
     def blend_loss(self, scores: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Use the Brier score: cross-entropy would be ruled by a few wrong labels."""
@@ -121,8 +129,8 @@ class Classes(Target):
     def merits(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
         return scores.argmax(axis=1) == values
 
-    def log_likelihoods(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return scipy.special.log_softmax(scores.astype(float), axis=1)[self.matrix(values)]
+    def losses(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return -scipy.special.log_softmax(scores.astype(float), axis=1)[self.matrix(values)]
 
     def breakdown(self, scores: np.ndarray, values: np.ndarray, shown: Any) -> dict[str, Any]:
         hits, codes = self.merits(scores, values), self.order[np.isin(self.order, values[shown])]

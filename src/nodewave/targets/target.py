@@ -32,11 +32,17 @@ class Target(Protocol):
 
     def link(self, scores: np.ndarray) -> np.ndarray: ...
 
+    def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
+        """Return scores for means of the `matrix`, with a share ``floor`` of doubt."""
+
     def votes(self, scores: np.ndarray, floor: float) -> np.ndarray:
         """Return a member's scores on the scale on which members are added up."""
 
     def loss(self, scores: Any, truth: Any) -> Any:
         """Return the loss of tensors (copies, n_outputs, n_rows); ``truth`` holds the weights."""
+
+    def derivatives(self, scores: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the first two derivatives of each row's loss, given the `matrix`."""
 
     def blend_loss(self, scores: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's loss for a blend's weights to minimise, and its gradient."""
@@ -47,7 +53,8 @@ class Target(Protocol):
     def merits(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Return how good each answer is; their mean is the metric."""
 
-    def log_likelihoods(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray: ...
+    def losses(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Return each row's negative log-likelihood."""
 
     def breakdown(self, scores: np.ndarray, values: np.ndarray, shown: Any) -> dict[str, Any]:
         """Return further metrics, for the kinds of label that the rows ``shown`` have."""

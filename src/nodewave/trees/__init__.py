@@ -1,0 +1,1 @@
+"""Boosted trees on plain arrays. They know nothing about graphs."""
