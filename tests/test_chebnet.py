@@ -167,7 +167,7 @@ def tables(write):
     ],
 )
 def test_train_then_predict(cli, tables, graph, n_edges):
-    run = cli(*tables, *graph, "--save", "m.nw")
+    run = cli(*tables, *graph, "--save", "m.nw", "--method", "chebnet")
     assert (
         run.json()["winner"] == "chebnet"
         and "ChebNet won" in run.err

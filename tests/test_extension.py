@@ -17,10 +17,10 @@ from nodewave.features.encoder import Encoder, is_text
 from nodewave.storage.state import stored
 
 
-@stored("nearest_label_member", "steepness")
+@stored("closest_member", "steepness")
 @dataclass
-class NearestLabel(Member):
-    name, title, sees, start = "nearest", "The nearest label", "graph", 0.3
+class ClosestLabel(Member):
+    name, title, sees, start = "closest", "The nearest label", "graph", 0.3
     steepness: float = 0.1
 
     def predict(self, problem):
@@ -55,10 +55,10 @@ def join(monkeypatch):
 
 
 def test_a_new_member_is_weighed_saved_extended_and_reported(join, write):
-    join(NearestLabel())
+    join(ClosestLabel())
     graph, segments = nw.Graph(np.eye(600, k=1)), np.arange(600) // 150
     model = nw.NodeClassifier(graph, random_state=0).fit(range(0, 600, 25), segments[::25])
-    assert model.weights_["nearest"] > 0.1 and model.score(range(600), segments) > 0.9
+    assert model.weights_["closest"] > 0.1 and model.score(range(600), segments) > 0.9
     model.save("m.nw")
     grown = nw.load("m.nw").extend(edges=[(599, 600)])
     assert grown.predict([600]) == [3] and grown.explain(600).labelled.height

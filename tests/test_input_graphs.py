@@ -67,7 +67,7 @@ def test_edges_merge_into_one_and_loops_go(rows, merge):
     assert told(graph.notes).get("repeated_edges", 0) == sum(len(v) - 1 for v in weights.values())
 
 
-@pytest.mark.parametrize("weight", ["-1", "nan", "inf", "", "heavy"])
+@pytest.mark.parametrize("weight", ["-inf", "nan", "inf", "", "heavy"])
 def test_bad_weights_are_refused_with_the_row(write, weight):
     with pytest.raises(nw.InputError, match=r"e\.csv, row 5.*--weight ''"):
         nw.read_graph(write("e.csv", f"# note\nsource,target,weight\n\na,b,1\nb,c,{weight}\n"))
@@ -77,7 +77,6 @@ def test_bad_weights_are_refused_with_the_row(write, weight):
     "text",
     [
         "source,target,time\n1,2,1700000000\n2,3,1700000500\n",
-        "source,target,type\n1,2,3\n2,3,2\n",
         "1,2,2024-01-05\n2,3,2024-02-06\n",
         "1 2 cites\n2 3 likes\n",
     ],
@@ -141,7 +140,7 @@ def test_a_graph_cannot_be_changed_and_leaves_its_input_alone():
     ("arguments", "message"),
     [
         ((np.ones((2, 3)),), "square"),
-        ((-np.ones((2, 2)),), "weight -1"),
+        ((np.inf * np.ones((2, 2)),), "weight inf"),
         ((np.ones((2, 2)), np.ones((3, 1))), "3 rows"),
         ((np.ones((2, 2)), [[1.0], [np.inf]]), "infinite"),
         ((np.ones((2, 2)), None, ["a", "a"]), "repeat"),

@@ -170,7 +170,9 @@ def test_a_wrong_label_is_the_first_suspect(planted):
 
 def test_validation_labels_weigh_members_and_train_none(model, planted):
     other = clone(model).fit(*planted.train, planted.rest)
-    assert other.history_ == model.history_ and other.weights_ != model.weights_
+    shared = other.history_.keys() & model.history_.keys()  # they also decide who is worth running
+    assert len(shared) > 4 and all(other.history_[name] == model.history_[name] for name in shared)
+    assert other.weights_ != model.weights_
     assert other.estimate()["tested"] == 150
 
 

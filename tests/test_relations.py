@@ -131,7 +131,9 @@ def test_the_default_learns_from_it_and_says_so(evidence):
     assert model.score(range(180, 600), labels[180:]) > 0.8
     assert not model.notes_
     assert estimate["direction_helps"] == (evidence in ("direction", "repeats"))
-    assert list(estimate["types_help"].values()) == {"type": [True] * 2, "sign": [True]}.get(evidence, [])
+    assert list(estimate["types_help"].values()) == {"type": [True] * 2, "sign": [True]}.get(
+        evidence, []
+    )
 
 
 def test_random_direction_and_types_are_said_not_to_help(cli, files):

@@ -19,9 +19,12 @@ __version__ = "0.1.0"
 
 # Names load on first use: torch and scikit-learn each take a second to import.
 _HOMES = {
-    **dict.fromkeys(["Graph", "read_graph", "knn_graph", "grid_graph"], "readers.api"),
+    **dict.fromkeys(
+        ["Graph", "read_graph", "read_signals", "knn_graph", "grid_graph"], "readers.api"
+    ),
     **dict.fromkeys(["coarsen", "local_view", "ppmi", "scaled_laplacian"], "readers.api"),
     **dict.fromkeys(["NodeClassifier", "GCN", "DGCN", "ChebNet", "load"], "estimators"),
+    "SignalClassifier": "estimators",
     "write_report": "report.page",
     "InputError": "runtime.errors",
 }

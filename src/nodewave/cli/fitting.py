@@ -14,6 +14,7 @@ from nodewave.runtime import launch
 from nodewave.runtime.errors import InputError
 
 METHODS = {"auto": "NodeClassifier", "dgcn": "DGCN", "gcn": "GCN"}
+SIGNAL_METHODS = {"auto": "SignalClassifier", "chebnet": "ChebNet"}
 
 
 def label(
@@ -61,22 +62,32 @@ def train(
     console: Console,
     reading: ReadingOptions,
     graph: options.file("Edges between the columns.") = None,
-    test: options.file("Signals to score on. By default, a fifth is held out.") = None,
+    test: options.file("Signals to score on, which are never trained on.") = None,
+    method: Annotated[Literal["auto", "chebnet"], Option(help="The model.")] = "auto",
 ) -> Summary:
-    """Train ChebNet on signals, and score it beside a linear model."""
-    from nodewave.estimators.comparison import fit_and_test
+    """Learn to classify signals, and say how well that works on new ones."""
+    from nodewave.estimators.comparison import check_test, fit_and_test
     from nodewave.readers.signal_graphs import read_with_graph
-    from nodewave.report.summary import describe_contest, describe_signals
+    from nodewave.report.summary import describe_contest, describe_signal_model, describe_signals
 
     kept = _checkpoints(training, None, [signals, graph, layout.coordinates, test], ["", "-twin"])
-    data, links, other = read_with_graph(signals, graph, *layout, test, given := reading.given())
-    model = nodewave.ChebNet(links, **training.settings())
+    data, links, other = read_with_graph(signals, graph, layout, test, given := reading.given())
+    model = getattr(nodewave, SIGNAL_METHODS[method])(links, **training.settings())
+    if other:
+        check_test(model, data, other)
     _check_leftovers(console, training.resume, kept)
     with console.working() as progress:
-        evaluation = fit_and_test(model, data, other, progress, kept, training.resume)
+        if method == "chebnet":
+            evaluation: Any = fit_and_test(model, data, other, progress, kept, training.resume)
+            scores = describe_contest(evaluation, "test file" if test else "held-out part")
+        else:
+            model.fit(data.signals, data.labels, None, progress, kept[0], training.resume)
+            evaluation = other and model._evaluate(other.signals, other.labels)
+            scores = describe_signal_model(model, evaluation)
     model.options_ = {name: given[name] for name in ("id", "decimal") if name in given}
-    summary = describe_signals(data, model.graph_, (other.notes if other else ()) + model.notes_)
-    summary |= describe_contest(evaluation, "test file" if test else "held-out part")
+    model.options_["layout"] = list(data.layout)
+    notes = model.notes_ + (other.signals.notes if other else ())
+    summary = describe_signals(data, model.graph_, notes) | scores | {"method": method}
     return console.summary(_save_outputs(model, training, summary, evaluation, kept))
 
 

@@ -51,7 +51,9 @@ class NodeFiles(NamedTuple):
 class SignalLayout(NamedTuple):
     coordinates: file("Each node's position, or an array of the signals' file.") = None
     grid: option(str, "28x28", "The columns are pixels, row by row.") = None
-    group: option(str, "COL", "A subject or trial, never on both sides of a split.") = None
+    group: option(str, "COL", "Subjects or trials, never on both sides of a split, or ''.") = None
+    time: option(str, "COL", "The time, in a table with a row an instant.") = None
+    node: option(str, "COL", "The sensor, in a table with a row a reading.") = None
 
 
 class Predictions(NamedTuple):

@@ -30,7 +30,7 @@ def inspect(
         console.summary(describe_files(*_read(files, reading)))
     else:
         data, graph, _ = read_with_graph(
-            signals, files.edges and files.edges[0], *layout, None, reading.given()
+            signals, files.edges and files.edges[0], layout, None, reading.given()
         )
         console.summary(describe_signals(data, graph))
 
@@ -73,9 +73,7 @@ def predict(
     import numpy as np
 
     from nodewave.readers.labels import read_labels
-    from nodewave.readers.signals import read_signals
     from nodewave.report.summary import add_test, as_records, describe_nodes
-    from nodewave.tables.table import Reading
 
     check_paths(wanted.out, [], [model, *(files or ()), *(edges or ()), features])
     loaded, given = nodewave.load(model, device), reading.given()
@@ -99,26 +97,46 @@ def predict(
     elif not files or files[1:] or edges or features:
         raise InputError(f"{model} classifies signals: give one file of them, and no other.")
     else:
-        settled = Reading(**{"target": ""} | loaded.options_ | given)
-        _, rows, labels, _, notes = read_signals(
-            files[0], settled, wanted=loaded.columns_, later=True
-        )
-        summary = {"predicted": rows.values.shape[0], "notes": as_records(notes + rows.gap_note())}
+        _, rows, labels, *_ = _later_signals(loaded, files[0], given)
+        rows = loaded._aligned(rows)
+        summary = {
+            "predicted": rows.values.shape[0],
+            "notes": as_records(rows.notes + rows.gap_note()),
+        }
         summary |= {} if labels is None else {"accuracy": loaded.score(rows, labels)}
     console.write(loaded, rows, wanted, summary)
     console.summary(summary)
 
 
+def _later_signals(model: Any, path: Any, given: dict[str, Any]) -> Any:
+    """Read signals as the model's own were read."""
+    from nodewave.readers.signal_roles import Layout
+    from nodewave.readers.signals import read_signal_file
+    from nodewave.tables.table import Reading
+
+    settled = {"target": ""} | model.options_ | given
+    layout = settled.pop("layout", ["", None if model.shape_[1] > 1 else "", None])
+    return read_signal_file(path, Reading(**settled), Layout(*layout), model.columns_, later=True)
+
+
 def explain(
     model: options.Model,
-    node: Annotated[str, Argument(help="The node's id.")],
+    node: Annotated[str | None, Argument(help="A node's id, or a file of signals.")] = None,
+    signal: options.option(str, "ID", "The one signal of that file to explain.") = None,
     most: Annotated[int, Option(min=1, metavar="N", help="How many of each to list.")] = 10,
     label: options.option(str, "CLASS", "The class to explain: by default, the likeliest.") = None,
     device: options.Device = "auto",
     json: options.Json = False,
 ) -> None:
-    """Show what speaks for and against a class at one node."""
-    if not hasattr(loaded := nodewave.load(model, device), "explain"):
-        raise InputError(f"{model} classifies signals; only a model of nodes can explain one.")
-    found = loaded.explain(node, most, label)
+    """Show what speaks for and against the answer for a node, or which nodes of signals matter."""
+    subject: Any = node
+    if hasattr(loaded := nodewave.load(model, device), "extend"):
+        if node is None or signal:
+            raise InputError(f"{model} labels nodes. Name the one to explain, after the model.")
+    elif node is not None:
+        subject = _later_signals(loaded, node, {}).signals
+        subject = subject if signal is None else subject.named(signal)
+    elif signal:
+        raise InputError("--signal names one of a file of signals. Give that file after the model.")
+    found = loaded.explain(subject, most, label)
     print(dumps(found.as_dict()) if json else "\n".join(map(harmless, str(found).split("\n"))))

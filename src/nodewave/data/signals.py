@@ -12,6 +12,7 @@ from nodewave.linalg.matrices import Matrix, entries, medians
 from nodewave.linalg.rows import BLOCK, LazyRows, row_blocks
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.notes import Notes, note
+from nodewave.tables.cells import as_text
 
 
 class Signals(NamedTuple):
@@ -22,14 +23,27 @@ class Signals(NamedTuple):
     n_channels: int = 1
     columns: tuple[str, ...] | None = None
     ids: pl.Series | None = None  # of the signals
+    groups: pl.Series | None = None  # such as subjects, which no split may cut
+    notes: Notes = ()
 
     def take(self, rows: np.ndarray) -> "Signals":
         """Return the signals at these rising positions. Those of a large array are not copied."""
         if len(rows) == (values := self.values).shape[0]:
             return self
         if sparse.issparse(values) or np.prod(values.shape) < 8 * BLOCK:
-            return self._replace(values=values[rows], ids=None)
-        return self._replace(values=LazyRows(len(rows), lambda part: values[rows[part]]), ids=None)
+            return self._replace(values=values[rows], ids=None, groups=None)
+        return self._replace(
+            values=LazyRows(len(rows), lambda part: values[rows[part]]), ids=None, groups=None
+        )
+
+    def named(self, name: str) -> "Signals":
+        """Return the signal with that id or, if they have none, that row from 0."""
+        ids = as_text(
+            pl.int_range(self.values.shape[0], eager=True) if self.ids is None else self.ids
+        )
+        if (row := ids.index_of(name)) is None:
+            raise InputError(f"There is no signal {name!r}. Their ids look like {a_few(ids, 3)}.")
+        return self.take(np.array([row]))
 
     def gap_note(self) -> Notes:
         blocks = row_blocks(self.values) if self.values.dtype.kind == "f" else []
@@ -46,12 +60,32 @@ class Signals(NamedTuple):
             flat = (nodes[:, None] * self.n_channels + np.arange(self.n_channels)).ravel()
             values = LazyRows(self.values.shape[0], lambda rows: self.values[rows][:, flat])
             signals = self._replace(values=values, n_nodes=len(nodes), columns=tuple(columns))
+        if signals.is_long and signals.n_nodes == shape[0] and signals.n_channels != shape[1]:
+            signals = signals._of_length(shape[1])
         if (signals.n_nodes, signals.n_channels) != shape:
             raise InputError(
                 f"The model takes signals with {shape[0]} nodes and {shape[1]} channels, not "
                 f"{signals.n_nodes} and {signals.n_channels}. Leave out columns that are no nodes."
             )
         return signals
+
+    @property
+    def is_long(self) -> bool:
+        """Whether they were gathered from a long table, whose recordings may have any length."""
+        return any(found.kind == "long_table" for found in self.notes)
+
+    def _of_length(self, n_steps: int) -> "Signals":
+        x = self.values[:].reshape(-1, self.n_nodes, self.n_channels)
+        text = f"recordings longer than any in training, cut to {n_steps:,} steps"
+        notes = self.notes + note(
+            "cut_recordings", (~np.isnan(x[..., n_steps:])).any(axis=(1, 2)).sum(), text
+        )
+        x = np.pad(
+            x[..., :n_steps],
+            [(0, 0), (0, 0), (0, max(n_steps - self.n_channels, 0))],
+            constant_values=np.nan,
+        )
+        return self._replace(values=x.reshape(len(x), -1), n_channels=n_steps, notes=notes)
 
     def positions(self, names: Sequence[str], optional: Sequence[str] = ()) -> np.ndarray:
         """Return the column of each name, in any case, and refuse a name that is missing."""

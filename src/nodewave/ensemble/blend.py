@@ -119,11 +119,9 @@ def unseen_votes(scores: Matrix, problem: Problem, labels: Labels, copies: Any) 
 
 def _votes(scores: Matrix, problem: Problem, floor: float) -> LazyRows:
     """Return the votes of all copies together."""
-    folds, shares = problem.folds, np.array(problem.folds.shares, dtype=np.float32)
 
     @np.errstate(invalid="ignore")
     def make(rows: Any) -> np.ndarray:
-        mean = np.einsum("nkc,k->nc", folds.by_copy(scores[rows]), shares)
-        return problem.labels.target.votes(mean, floor)
+        return problem.labels.target.votes(problem.folds.mean(scores[rows]), floor)
 
     return LazyRows(scores.shape[0], make)

@@ -6,7 +6,7 @@ from nodewave.ensemble.node_inputs import NodeInputs
 from nodewave.linalg.matrices import Matrix
 from nodewave.storage.state import stored
 
-MANY_LABELS = 1000
+ENOUGH_LABELS, MANY_LABELS = 300, 1000
 # The members that take neighbours to be alike.
 AGREEING = "gcn", "deep", "linear", "diffusion", "nearest", "prior"
 
@@ -31,13 +31,18 @@ class Deep(Convolution):
     recipe = Recipe(hops=8, input_dropout=0.5, epochs=120, rate=0.04, decay=1.2, is_dual=True)
 
     def applies(self, problem: Problem) -> bool:
-        """It smooths still more than the GCN, so it is useless where that has been outdone."""
-        margin = 0.02 if len(problem.labels.values) > MANY_LABELS else 0.12
-        if not super().applies(problem) or problem.standing.beats(None, AGREEING, margin):
+        """It smooths still more than the GCN, so it is useless where that adds nothing."""
+        standing, n_labels = problem.standing, len(problem.labels.values)
+        margin = 0.12 if n_labels < ENOUGH_LABELS else 0.02 if n_labels > MANY_LABELS else 0.06
+        if not super().applies(problem) or standing.beats(None, AGREEING, margin):
             return False
-        return not problem.standing.beats(("linear", "prior"), ("gcn", "prior"), 0)
+        if n_labels < ENOUGH_LABELS:
+            return not standing.beats(("linear", "prior"), ("gcn", "prior"), 0)
+        has_features = problem.inputs.features.shape[1] > 0  # or diffusion does as well
+        return has_features and standing.beats(("gcn", "linear", "prior"), ("linear", "prior"), 0)
 
     def recipe_for(self, problem: Problem) -> Recipe:
-        """Most of its epochs go to the unlabelled nodes, which matter less beside many labels."""
-        has_many = len(problem.labels.values) > max(MANY_LABELS, problem.inputs.graph.n_nodes / 5)
-        return self.recipe._replace(epochs=50) if has_many else self.recipe
+        """Most of its epochs go to the unlabelled nodes, which matter less as labels add up."""
+        n_labels = len(problem.labels.values)
+        epochs = 120 if n_labels < ENOUGH_LABELS else 80 if n_labels < MANY_LABELS else 50
+        return self.recipe._replace(epochs=epochs)

@@ -13,7 +13,7 @@ from nodewave.training.loop import Job
 from nodewave.trees.boosting import Booster, Forest
 
 STRIDE, MOST_STRIDES, PATIENCE = 20, 25, 2  # trees between two looks at the unseen labels
-MOST_ROWS = 50_000
+FEWEST_LABELS, MOST_ROWS, MOST_OUTPUTS = 40, 50_000, 200
 
 
 @stored("forests", "order usual forests")
@@ -24,19 +24,28 @@ class Forests(NamedTuple):
 
     def __call__(self, tables: Iterable[np.ndarray]) -> np.ndarray:
         """Return the scores of each copy, side by side, for its own table."""
-        pairs = list(zip(self.forests, tables))
-        return np.hstack(each(lambda pair: pair[0](pair[1].take(self.order, axis=1)), pairs))
+        return np.hstack(each(lambda pair: self.of_copy(*pair), list(enumerate(tables))))
+
+    def of_copy(self, copy: int, table: np.ndarray) -> np.ndarray:
+        return self.forests[copy](table.take(self.order, axis=1))
 
     def effects(self, row: np.ndarray, contrast: np.ndarray) -> np.ndarray:
         """Return what each column of a row adds to a contrast, beside its usual value."""
         rows = np.where(np.eye(len(row) + 1, len(row), dtype=bool), self.usual, row)
-        *without, whole = self.forests[-1](rows.take(self.order, axis=1)) @ contrast
+        *without, whole = self.of_copy(-1, rows) @ contrast
         return whole - np.array(without)
 
 
-def some_labels(problem: Problem) -> np.ndarray:
+def trees_apply(problem: Problem) -> bool:
+    labels = problem.labels
+    return len(labels.values) >= FEWEST_LABELS and labels.target.n_outputs <= MOST_OUTPUTS
+
+
+def some_labels(problem: Problem, most: int = MOST_ROWS) -> np.ndarray:
     """Return the indices of as many labels as trees can afford."""
-    return np.sort(np.random.default_rng(0).permutation(len(problem.labels.values))[:MOST_ROWS])
+    return np.sort(
+        np.random.default_rng(0).permutation(len(problem.labels.values))[: min(most, MOST_ROWS)]
+    )
 
 
 def fit_forests(

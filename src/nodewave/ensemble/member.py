@@ -27,6 +27,10 @@ class Folds(NamedTuple):
         shape = len(scores), len(self.shares), scores.shape[1] // len(self.shares)
         return scores.astype(np.float32, copy=False).reshape(shape)
 
+    def mean(self, scores: np.ndarray) -> np.ndarray:
+        """Return the scores of all copies together."""
+        return np.einsum("nkc,k->nc", self.by_copy(scores), np.array(self.shares, dtype=np.float32))
+
     def seen(self) -> np.ndarray:
         """Mark the labels that each copy may see, (copies, n_labels)."""
         return self.numbers != np.arange(len(self.shares))[:, None]

@@ -162,6 +162,10 @@ class NodeInputs:
             found.append(self.feature_effects(mix, slopes))
         return np.stack(found)
 
+    def has_lone_labels(self, labelled: np.ndarray) -> bool:
+        """Say whether enough labels have no other in reach to learn about such nodes from them."""
+        return bool((self.graph.labels_in_reach(labelled)[labelled] == 1).sum() >= 30)
+
     def can_train_whole(self, n_outputs: int, is_deep: bool = False) -> bool:
         """Say whether a network can afford steps on the whole graph."""
         work = 32.0 * max(n_outputs, 8) * (self.graph.adjacency.nnz + 5 * self.graph.n_nodes)

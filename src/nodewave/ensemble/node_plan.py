@@ -8,7 +8,7 @@ from nodewave.ensemble.convolutions import Convolution, Deep
 from nodewave.ensemble.member import Member
 from nodewave.ensemble.nearest_label import NearestLabel
 from nodewave.ensemble.neighborhood import Neighborhood
-from nodewave.ensemble.own_features import Linear, Perceptron
+from nodewave.ensemble.own_features import FeatureTrees, Linear, Perceptron
 from nodewave.ensemble.propagation import Diffusion, Prior, Smoothing
 from nodewave.ensemble.residual import Residual
 from nodewave.ensemble.structure import Degrees, Spectral
@@ -21,6 +21,7 @@ MEMBERS: list[Member] = [
     Smoothing("second_echo"),
     Linear(),
     Perceptron(),
+    FeatureTrees(),
     Degrees(),
     Spectral(),
     Diffusion(),

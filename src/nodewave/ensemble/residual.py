@@ -18,7 +18,7 @@ from nodewave.training.optimizers import Optimizer
 from nodewave.training.schedules import Plan
 
 FEWEST_LABELS, MOST_OUTPUTS, WIDTH = 200, 200, 32
-MOST_WORK, WORK_A_LABEL = 80_000, 60  # in nodes of a plain, sparse graph
+MOST_WORK, WORK_A_LABEL = 80_000, 30  # in nodes of a plain, sparse graph
 
 
 @stored("residual_member", "networks gain")
@@ -26,7 +26,7 @@ MOST_WORK, WORK_A_LABEL = 80_000, 60  # in nodes of a plain, sparse graph
 class Residual(Member):
     """A network for each fold. The last copy is their mean, when they are shown all labels."""
 
-    name, title, sees, start, cost = "residual", "Residual network by relation", "both", 0.1, 10
+    name, title, sees, start, cost = "residual", "Residual network by relation", "both", 0.2, 10
     about = "reasons over several steps, from features and known labels"
     reads_relations = True
     networks: list[ResidualNetwork] = field(default_factory=list)
@@ -42,16 +42,19 @@ class Residual(Member):
         return problem.standing.beats(None, AGREEING)
 
     def needs_path(self, problem: Problem) -> bool:
-        return problem.inputs.has_positions and not problem.inputs.features.shape[1]
+        return super().needs_path(problem) and not problem.inputs.has_lone_labels(
+            problem.labels.positions
+        )
 
     def modules(self) -> list[torch.nn.Module]:
         return list(self.networks)
 
     def fit_predict(self, problem: Problem, job: Job) -> tuple[Self, Matrix]:
-        inputs, labels, folds, *_ = problem
+        inputs, labels, folds, _, standing = problem
         n_features = inputs.features.shape[1]
         # Many features say much by themselves, and overfit soon. A few need the graph's depth.
         depth, rates, epochs = (2, (0.5, 0.5), 60) if n_features > RANK else (6, (0.1, 0.0), 120)
+        epochs = epochs if len(labels.values) > MANY_LABELS else 70
         fitted = replace(self, networks=[], gain=4.0 if n_features > RANK else n_features**0.5)
         given, seen = fitted._given(problem, job.device), folds.seen()[:-1]
         sizes = given.x.shape[1], labels.target.n_outputs, WIDTH, depth, len(inputs.relation_means)
@@ -69,7 +72,9 @@ class Residual(Member):
                 Plan(epochs, 0.03, "one_cycle"),
                 part,
             )
-            if copy == 0 and not problem.standing.gains_from(given.scores(network, own), copy):
+            if copy == 0 and not standing.gains_from(
+                given.scores(network, own), standing.copies == 0
+            ):
                 raise Useless
             fitted.networks.append(network)
         return fitted, fitted.run(problem, given)
@@ -106,7 +111,7 @@ class Residual(Member):
         inputs = problem.inputs
         parts = [inputs.features[:] * np.float32(self.gain), inputs.structure]
         return compact(
-            join(parts + ([2 * inputs.positional] if self.needs_path(problem) else []), 1)
+            join(parts + ([2 * inputs.positional] if not inputs.features.shape[1] else []), 1)
         )
 
     def _given(self, problem: Problem, device: torch.device) -> GraphInputs:

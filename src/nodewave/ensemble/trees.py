@@ -6,14 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from nodewave.ensemble.aggregates import Aggregates, Layout
-from nodewave.ensemble.forests import Forests, fit_forests, some_labels
+from nodewave.ensemble.convolutions import ENOUGH_LABELS
+from nodewave.ensemble.forests import Forests, fit_forests, some_labels, trees_apply
 from nodewave.ensemble.member import Influence, Member, Problem
+from nodewave.ensemble.node_inputs import RANK
 from nodewave.linalg.matrices import Matrix
 from nodewave.linalg.rows import LazyRows
 from nodewave.storage.state import stored
 from nodewave.training.loop import Job
-
-FEWEST_LABELS, MOST_OUTPUTS = 40, 200
 
 
 @stored("trees_member", "layout forests")
@@ -26,11 +26,13 @@ class Trees(Member):
     forests: Forests = field(default=None)  # type: ignore[assignment]
 
     def applies(self, problem: Problem) -> bool:
-        labels = problem.labels
-        return len(labels.values) >= FEWEST_LABELS and labels.target.n_outputs <= MOST_OUTPUTS
+        is_wide = problem.inputs.features.shape[1] > RANK  # where a few labels suit networks better
+        return trees_apply(problem) and not (is_wide and len(problem.labels.values) < ENOUGH_LABELS)
 
     def needs_path(self, problem: Problem) -> bool:
-        return False  # it is told where no label is in reach
+        return super().needs_path(problem) and not problem.inputs.has_lone_labels(
+            problem.labels.positions
+        )
 
     def fit_predict(self, problem: Problem, job: Job) -> tuple[Self, Matrix]:
         aggregates, rows = Aggregates(problem, Layout.of(problem)), some_labels(problem)

@@ -11,6 +11,7 @@ import scipy
 
 from nodewave.ensemble.member import Member, Problem
 from nodewave.evaluation.evaluation import Evaluation
+from nodewave.evaluation.splits import repeated_folds
 from nodewave.targets.target import Labels
 from nodewave.training import ranks
 
@@ -31,8 +32,10 @@ class Standing:
     members: list[Member] = field(default_factory=list)
     votes: list[np.ndarray] = field(default_factory=list)
 
-    def beats(self, these: Collection[str] | None, those: Collection[str], margin: float = 0.02) -> bool:
-        """Say whether a blend of some members, or of all, clearly saves a ``margin`` of the loss."""
+    def beats(
+        self, these: Collection[str] | None, those: Collection[str], margin: float = 0.02
+    ) -> bool:
+        """Say whether a blend of some members, or all, clearly saves a ``margin`` of the loss."""
         rows = self._few(self.held_out.usable)
         one, other = (
             [v[rows] for m, v in zip(self.members, self.votes) if names is None or m.name in names]
@@ -40,9 +43,9 @@ class Standing:
         )
         return bool(one and other) and self._is_better(one, other, rows, z=2, margin=margin)
 
-    def gains_from(self, scores: np.ndarray, copy: int) -> bool:
-        """Say whether one copy's scores for all rows might add anything to the blend."""
-        rows, labels = self._few(self.copies == copy), self.held_out.labels
+    def gains_from(self, scores: np.ndarray, unseen: np.ndarray) -> bool:
+        """Say whether the scores for the held-out labels ``unseen`` might add anything."""
+        rows, labels = self._few(unseen), self.held_out.labels
         so_far = [votes[rows] for votes in self.votes]
         more = labels.target.votes(scores[labels.positions[rows]], FLOOR)
         return self._is_better([*so_far, more], so_far, rows, z=-1, margin=0.01)
@@ -51,17 +54,26 @@ class Standing:
         rows = np.flatnonzero(mask)
         return rows[:: len(rows) * self.held_out.labels.target.n_outputs // MOST_COMPARED + 1]
 
+    def is_flawless(self) -> bool:
+        """Say whether the blend so far leaves next to nothing to gain."""
+        rows = self._few(self.held_out.usable)
+        return ranks.shared(
+            len(rows) > 0 and self._losses([v[rows] for v in self.votes], rows).mean() < 0.005
+        )
+
     def _is_better(self, one: Any, other: Any, rows: np.ndarray, z: float, margin: float) -> bool:
         if len(rows) < 20:
             return False
-        labels, losses = self.held_out.labels.take(rows), []
-        for votes in (np.stack(one, 2), np.stack(other, 2)):
-            start = np.full(votes.shape[2], 1 / votes.shape[2])
-            scores = votes @ fit_weights(votes, labels, np.ones(len(rows)), start)
-            losses.append(labels.target.blend_loss(scores, labels.values)[0])
-        gains = losses[1] - losses[0]
+        gains = (before := self._losses(other, rows)) - self._losses(one, rows)
         noise = z * gains.std() / np.sqrt(len(rows))
-        return ranks.shared(bool(gains.mean() > noise + margin * losses[1].mean()))
+        return ranks.shared(bool(gains.mean() > noise + margin * before.mean()))
+
+    def _losses(self, votes: Any, rows: np.ndarray) -> np.ndarray:
+        labels, start = self.held_out.labels.take(rows), np.full(len(votes), 1 / len(votes))
+        scores = (votes := np.stack(votes, 2)) @ fit_weights(
+            votes, labels, np.ones(len(rows)), start
+        )
+        return labels.target.blend_loss(scores, labels.values)[0]
 
     def weigh(self, problem: Problem, seed: int) -> tuple[Weights, Weights | None, Evaluation]:
         """Return the weights with and without a path to a label, and the baselines' scores."""
@@ -85,7 +97,10 @@ def cross_fit(votes: np.ndarray, held_out: Evaluation, start: np.ndarray, seed: 
     """Return calibrated weights for votes (n_labels, n_outputs, n_members), and each label's
     scores under weights that were fitted to other labels."""
     labels, counts, start = held_out.labels, held_out.weights, start * 1.3 / (start.sum() or 1)
-    folds, scores = labels.target.folds(labels.values, 5, seed), np.empty(votes.shape[:2])
+    folds, scores = (
+        repeated_folds(labels, held_out.groups, 5, 1, seed)[0],
+        np.empty(votes.shape[:2]),
+    )
 
     def fit(rows: np.ndarray) -> np.ndarray:
         return fit_weights(votes[rows], labels.take(rows), counts[rows], start)
@@ -94,6 +109,8 @@ def cross_fit(votes: np.ndarray, held_out: Evaluation, start: np.ndarray, seed: 
         scores[folds == fold] = votes[folds == fold] @ fit(held_out.usable & (folds != fold))
     has_enough_labels = held_out.has_enough_labels()
     factor = labels.target.calibrate(scores, labels.values, counts) if has_enough_labels else 0.7
+    if held_out.groups is not None:  # the members were tuned on these few, and the next may differ
+        factor *= counts.sum() / (counts.sum() + 8)
     return factor * fit(held_out.usable), (factor * scores).astype(np.float32)
 
 

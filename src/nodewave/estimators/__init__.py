@@ -5,5 +5,6 @@ from nodewave.estimators.chebnet import ChebNet
 from nodewave.estimators.dgcn import DGCN
 from nodewave.estimators.gcn import GCN
 from nodewave.estimators.node_classifier import NodeClassifier
+from nodewave.estimators.signal_blend import SignalClassifier
 
-__all__ = ["DGCN", "GCN", "ChebNet", "NodeClassifier", "load"]
+__all__ = ["DGCN", "GCN", "ChebNet", "NodeClassifier", "SignalClassifier", "load"]

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 import torch
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from nodewave.evaluation.evaluation import Evaluation
@@ -23,7 +23,6 @@ from nodewave.runtime.files import PathLike
 from nodewave.runtime.notes import Notes
 from nodewave.runtime.seeds import as_seed
 from nodewave.storage.archive import read_archive, write_archive
-from nodewave.targets.classes import Classes
 from nodewave.targets.labels import label_array
 from nodewave.training import ranks
 from nodewave.training.checkpoints import Checkpoint, fingerprint
@@ -47,21 +46,24 @@ def with_synonyms(method: Callable[..., Any]) -> Any:
     return run
 
 
-class Estimator(ClassifierMixin, BaseEstimator):
+class Estimator(BaseEstimator):
     """A dataclass of settings. Each key of ``STATE`` is saved from the attribute ``key_``."""
 
     STATE: ClassVar[tuple[str, ...]] = "graph", "target", "seed", "notes"
+    TARGET: ClassVar[Any]
     graph: Any
     unlabelled: Any
     device: str
     random_state: Any
     graph_: Graph
-    target_: Classes
+    target_: Any
     notes_: Notes
 
-    @property
-    def classes_(self) -> np.ndarray:
-        return self.target_.classes[self.target_.order]
+    @with_synonyms
+    def predict(self, X: Any = None) -> np.ndarray:
+        """Return the answer for each of ``X``. For a model of nodes, that is by default all."""
+        outputs = self._outputs(X)
+        return self.target_.decode(outputs)
 
     @with_synonyms
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -84,7 +86,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def to_state(self) -> dict[str, Any]:
         own = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("nodewave."))
-        settings = {part.name: getattr(self, part.name) for part in fields(own)[1:]}
+        settings = {
+            part.name: getattr(self, part.name) for part in fields(own) if part.name != "graph"
+        }
         # Code is never saved. Fitting again then asks for a schedule.
         settings |= {name: "a function" for name, value in settings.items() if callable(value)}
         seed = None if self.random_state is None else self.seed_
@@ -115,7 +119,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         labels = label_array(labels, n_rows, what)
-        self.target_ = Classes.of(labels[order], unlabelled)
+        self.target_ = self.TARGET.of(labels[order], unlabelled)
         return self.target_.encode(labels, unlabelled)
 
     @contextmanager

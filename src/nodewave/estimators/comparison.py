@@ -31,22 +31,22 @@ def fit_and_test(
 
     The checkpoints at the two ``paths`` are the model's and the copy's.
     """
-    target, rows, codes = Classes.of(data.labels, "").encode(data.labels, "")
-    scored, start = model, 0.0
+    _, rows, codes = Classes.of(data.labels, "").encode(data.labels, "")
+    scored, start, whole = (
+        model,
+        0.0,
+        data.signals._replace(groups=None),
+    )  # or it would hold some out
     if test is None:
-        groups = None if data.groups is None else data.groups[rows]
+        groups = None if data.signals.groups is None else data.signals.groups[rows]
         is_held = hold_out(codes, groups, 0.2, as_seed(model.random_state))
         rest = rows[is_held]
         test = data._replace(signals=data.signals.take(rest), labels=data.labels[rest])
         rows, codes, start = rows[~is_held], codes[~is_held], 0.45
-        kept, early = (data.signals.take(rows), data.labels[rows]), part_of(progress, 0, start)
+        kept, early = (whole.take(rows), data.labels[rows]), part_of(progress, 0, start)
         scored = clone(model).fit(*kept, progress=early, checkpoint=paths[1], resume=resume)
-    else:  # which is checked before training starts
-        _check_apart(data, test)
-        test.signals.like(data.signals.columns, data.signals[1:3])
-        target.encode(test.labels, "")
     late = part_of(progress, start, 1)
-    model.fit(data.signals, data.labels, progress=late, checkpoint=paths[0], resume=resume)
+    model.fit(whole, data.labels, progress=late, checkpoint=paths[0], resume=resume)
     found = scored._evaluate(test.signals, test.labels)
     parts = data.signals.take(rows), test.signals.take(found.labels.positions)
     codes = scored.target_.codes(data.labels[rows])
@@ -55,10 +55,14 @@ def fit_and_test(
     return found
 
 
-def _check_apart(train: SignalFile, test: SignalFile) -> None:
-    if train.groups is not None and test.groups is not None:
-        groups = as_text(test.groups).unique(maintain_order=True)
-        if len(shared := groups.filter(groups.is_in(as_text(train.groups).implode()))):
+def check_test(model: Any, train: SignalFile, test: SignalFile) -> None:
+    """Refuse a test file that cannot be scored, or that shares a group, before any training."""
+    test.signals.like(train.signals.columns, train.signals[1:3])
+    model.TARGET.of(train.labels, "").encode(test.labels, "")
+    ours, theirs = train.signals.groups, test.signals.groups
+    if train.is_group_named and ours is not None and theirs is not None:
+        groups = as_text(theirs).unique(maintain_order=True)
+        if len(shared := groups.filter(groups.is_in(as_text(ours).implode()))):
             raise InputError(
                 f"The groups {a_few(shared)} are in both {train.origin} and {test.origin}, which "
                 "would flatter the score. Move each to one side, or leave out --test."

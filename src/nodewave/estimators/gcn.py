@@ -13,6 +13,7 @@ from nodewave.ensemble.member import Folds
 from nodewave.ensemble.node_inputs import NodeInputs, prepare
 from nodewave.estimators.explanation import Influences
 from nodewave.estimators.node_estimator import NodeEstimator
+from nodewave.estimators.tasks import Classifier
 from nodewave.graph_ops.views import View
 from nodewave.linalg.matrices import Matrix
 from nodewave.linalg.rows import held
@@ -39,7 +40,7 @@ BATCH_SIZE, N_STEPS = 256, 400
 
 @stored("gcn")
 @dataclass(repr=False, eq=False)
-class GCN(NodeEstimator):
+class GCN(Classifier, NodeEstimator):
     """Label nodes with layers ``H' = relu(norm(W + I) H A)``.
 
     ``hidden`` gives the width of each hidden layer. With ``hops``, the layers are a perceptron
@@ -107,9 +108,8 @@ class GCN(NodeEstimator):
         self.network_ = network.to(job.device)
         self.batch_size_, epochs = self._length(inputs)
         plan = Plan(epochs, self.learning_rate, "constant", self.patience)
-        if (
-            self.batch_size_
-        ):  # a falling rate calms the noise of the samples, so it can start higher
+        if self.batch_size_:
+            # A falling rate calms the noise of the samples, so it can start higher.
             plan.curve, plan.peak_rate = "one_cycle", 4 * self.learning_rate
         objective, optimizer = self._objective(epochs), self._optimizer()
         labels = self.labels_, self.validation_, self.batch_size_

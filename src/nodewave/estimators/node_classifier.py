@@ -10,14 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 from nodewave.ensemble.ablation import relations_help
 from nodewave.ensemble.blend import fit_blend
 from nodewave.ensemble.member import Folds, Problem
-from nodewave.ensemble.network import NetworkMember
 from nodewave.ensemble.node_inputs import NodeInputs, prepare
 from nodewave.ensemble.node_plan import MEMBERS
 from nodewave.ensemble.picks import Descriptors, examine, other_nodes
 from nodewave.ensemble.twins import find_twins, shared_folds
 from nodewave.ensemble.weighing import Standing
+from nodewave.estimators.blended import Blended
 from nodewave.estimators.explanation import Influences
 from nodewave.estimators.node_estimator import NodeEstimator
+from nodewave.estimators.tasks import Classifier
 from nodewave.evaluation.evaluation import INTERVAL_Z
 from nodewave.linalg.rows import row_blocks
 from nodewave.runtime.errors import InputError, a_few, check_count
@@ -25,18 +26,17 @@ from nodewave.runtime.limits import check_memory
 from nodewave.runtime.notes import note
 from nodewave.runtime.seeds import Seed
 from nodewave.storage.state import stored
-from nodewave.tables.cells import series_of
 from nodewave.targets.labels import label_array
 from nodewave.targets.target import Labels
 from nodewave.training import ranks
-from nodewave.training.loop import History, Job
+from nodewave.training.loop import Job
 
 MOST_HELD_OUT = 5000
 
 
 @stored("node_blend")
 @dataclass(repr=False, eq=False)
-class NodeClassifier(NodeEstimator):
+class NodeClassifier(Classifier, Blended, NodeEstimator):
     """Label nodes with no tuning, and say how far the answer can be trusted.
 
     Each of several unlike models trains on the same ``folds`` (by default fewer as labels and
@@ -56,14 +56,6 @@ class NodeClassifier(NodeEstimator):
     unlabelled: Any = None
     device: str = "auto"
     random_state: Seed = None
-
-    @property
-    def weights_(self) -> dict[str, float]:
-        return self.blend_.weights
-
-    @property
-    def history_(self) -> dict[str, History]:
-        return {m.name: m.history for m in self.blend_.members if isinstance(m, NetworkMember)}
 
     def estimate(self) -> dict[str, Any]:
         """Return the ``accuracy`` to expect on the unlabelled nodes, and its 90% ``interval``.
@@ -86,19 +78,8 @@ class NodeClassifier(NodeEstimator):
         facts["label_next"] = self.graph_.index.gather(forecast.examples).to_list()
         return facts | dict(zip(("accuracy", "interval"), forecast.claim()))
 
-    def suspects(self, most: int | None = None) -> pl.DataFrame:
-        """Return the given labels, those most likely to be wrong first, each with the class that
-        models which had not seen it would give, and the ``doubt`` in it from 0 to 1."""
-        check_is_fitted(self)
-        check_count("most", 1 if most is None else most)
-        found, classes = self.blend_.evaluation, series_of(self.target_.classes)
-        columns = {
-            **self.graph_.identities(found.labels.positions),
-            "label": classes.gather(found.labels.values),
-            "suggested": classes.gather(found.scores["both"].argmax(axis=1)),
-            "doubt": found.doubts(),
-        }
-        return pl.DataFrame(columns).sort("doubt", descending=True, maintain_order=True)[:most]
+    def _identities(self, positions: Any) -> dict[str, pl.Series]:
+        return self.graph_.identities(positions)
 
     def _prepare(self, seed: int) -> NodeInputs:
         return prepare(self.graph_, "auto", self.unused_columns_, seed, blended=True)
@@ -159,9 +140,6 @@ class NodeClassifier(NodeEstimator):
         members, folds, weights, unreached, *_ = self.blend_
         weights = unreached if unreached and self._is_unreached()[position] else weights
         return [(weights[m.name], m, folds) for m in members if weights.get(m.name)]
-
-    def _networks(self) -> list[Any]:
-        return [network for member in self.blend_.members for network in member.modules()]
 
     def _folds(self, inputs: NodeInputs, twins: np.ndarray) -> Folds:
         target, n_labels = self.target_, len(np.unique(twins))

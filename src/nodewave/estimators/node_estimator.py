@@ -68,17 +68,6 @@ class NodeEstimator(Estimator, ABC):
             self.preparation_, scores = inputs.preparation, self._learn(inputs, job)
         return self._store_probabilities(inputs, scores)
 
-    @with_synonyms
-    def predict_proba(self, X: Any = None) -> np.ndarray:
-        """Return (n_nodes, n_classes) in the order of ``classes_``; the prior without evidence."""
-        return self._outputs(X)[:, self.target_.order]
-
-    @with_synonyms
-    def predict(self, X: Any = None) -> np.ndarray:
-        """Return the most probable class of each node, by default of all."""
-        rows = self._locate(X)
-        return self.target_.classes[self.probabilities_[rows].argmax(axis=1)]
-
     def predict_table(self, nodes: Any = None, *, probabilities: bool = False) -> pl.DataFrame:
         """Return ``id``, ``label``, ``confidence`` and ``status`` for each node, by default all.
 
@@ -113,9 +102,7 @@ class NodeEstimator(Estimator, ABC):
         check_count("most", most)
         (position,), row = self._locate([node]), self.predict_table([node]).row(0, named=True)
         chances, classes = self._outputs([node])[0] + 1e-12, self.target_.classes.tolist()
-        code = chances.argmax() if label is None else self.target_.codes(label_array([label]))[0]
-        if code < 0:
-            raise InputError(f"There is no class {label!r}. There are {a_few(self.classes_, 20)}.")
+        code = chances.argmax() if label is None else self.target_.code(label)
         # The class is set against its rivals, each weighted by its probability.
         rivals = np.where(is_asked := np.arange(len(chances)) == code, 0, chances)
         contrast, rival = (is_asked - rivals / rivals.sum()).astype(np.float32), rivals.argmax()

@@ -15,7 +15,7 @@ LABEL_NOISE = 0.1  # the share of labels that `doubts` takes to name a class at 
 FEWEST_TO_AFFIRM, FEWEST_TO_DENY = 10, 50  # labels for a yes and for a no in `graph_helps`
 
 
-@stored("evaluation", "labels usable weights scores")
+@stored("evaluation", "labels usable weights scores groups")
 class Evaluation(NamedTuple):
     """Held-out labels, and the scores of models by what they see: the model itself sees ``both``,
     and its baselines the ``features``, the ``graph`` or ``nothing``."""
@@ -24,12 +24,58 @@ class Evaluation(NamedTuple):
     usable: np.ndarray  # whether there was another label to learn it from
     weights: Any  # of the labels, adding up to their effective number; None for all 1
     scores: dict[str, np.ndarray]
+    groups: np.ndarray | None = None  # such as subjects, whose labels do not count one by one
 
     @classmethod
     def of(cls, labels: Labels, usable: Any = True, weights: Any = 1.0, **scores: Any) -> Self:
         ones, prior = np.ones(len(labels.values)), labels.target.prior(labels.values)
         scores = {"nothing": np.tile(prior, (len(ones), 1)), **scores}
         return cls(labels, ones * usable > 0, ones * weights, scores)
+
+    @classmethod
+    def in_groups(cls, labels: Labels, groups: np.ndarray | None) -> Self:
+        """A label is usable if another group has its like."""
+        if groups is None:
+            return cls.of(labels, labels.target.has_peers(labels.values))
+        pairs = np.unique(
+            np.c_[groups, labels.values], axis=0, return_index=True, return_inverse=True
+        )
+        usable = labels.target.has_peers(labels.values[pairs[1]])[pairs[2]]
+        found = cls.of(labels, usable)._replace(groups=groups)
+        # A group whose labels are all alike is worth little more than one label.
+        own = min(found.worth(column * 1.0) for column in labels.matrix()[:, :20].T)
+        return found._replace(
+            weights=found.weights * np.sqrt(own * found.worth(0 * usable)) / len(groups)
+        )
+
+    def take(self, rows: np.ndarray) -> Self:
+        scores = {sees: own[rows] for sees, own in self.scores.items()}
+        groups = None if self.groups is None else self.groups[rows]
+        return type(self)(
+            self.labels.take(rows), self.usable[rows], self.weights[rows], scores, groups
+        )
+
+    def worth(self, values: np.ndarray, rows: Any = slice(None)) -> float:
+        """Return the number of independent labels that the mean of some ``values`` is worth.
+
+        That is Kish's, from the correlation within groups, which few groups leave nearer to 1.
+        """
+        if self.groups is None:
+            return len(values)
+        _, _, inverse, sizes = np.unique_all(self.groups[rows])
+        size, away = sizes @ sizes / len(values), values - values.mean()
+        effect = (np.bincount(inverse, away) ** 2).sum() / (away @ away) if away.any() else size
+        within = np.clip((effect - 1) / max(size - 1, 1e-9), 0, 1)
+        within += (1 - within) / (1 + len(sizes) ** 2 / 8)
+        return len(values) / (1 + (size - 1) * within)
+
+    def widened(self, z: float) -> float:
+        """Allow for a spread that is known from only a few groups, as Student's t does."""
+        return z if self.groups is None else z * (1 + 2 / len(np.unique(self.groups)))
+
+    def by_group(self, names: np.ndarray) -> dict[str, float]:
+        distinct, _, inverse, sizes = np.unique_all(names)
+        return dict(zip(distinct.tolist(), (np.bincount(inverse, self.merits()) / sizes).tolist()))
 
     def has_enough_labels(self) -> bool:
         return bool(3 * self.usable.sum() > len(self.usable))
@@ -51,7 +97,9 @@ class Evaluation(NamedTuple):
         return {
             "tested": int(counts.sum()),
             "accuracy": means["both"],
-            "interval": wilson(means["both"], counts.sum(), z),
+            "interval": wilson(
+                means["both"], self.worth(self.merits()[counts], counts), self.widened(z)
+            ),
             "baselines": means,
             **target.breakdown(self.scores["both"], values, self.usable),
         }
@@ -62,17 +110,23 @@ class Evaluation(NamedTuple):
         wrong = LABEL_NOISE * by_chance * (1 - right)
         return self.usable * wrong / (wrong + (1 - LABEL_NOISE) * right)
 
-    def graph_helps(self) -> bool | None:
-        """Test whether the labels are likelier with the graph (one-sided, 5%)."""
-        without = "features" if "features" in self.scores else "nothing"
+    def beats(self, rival: str) -> bool | None:
+        """Test whether the labels are likelier than under a baseline (one-sided, 5%)."""
         counts = self.usable if self.weights is None else self.usable & (self.weights > 0)
-        gains = (self.log_likelihoods() - self.log_likelihoods(without))[counts]
+        gains = (self.log_likelihoods() - self.log_likelihoods(rival))[counts]
         if len(gains) < FEWEST_TO_AFFIRM or not self.has_enough_labels():
             return None
-        is_likelier = gains.mean() > 1.645 * gains.std() / np.sqrt(len(gains)) + 0.01
-        if is_likelier and self.merits().mean() > self.merits(without).mean():
+        is_likelier = (
+            gains.mean()
+            > self.widened(1.645) * gains.std() / np.sqrt(self.worth(gains, counts)) + 0.01
+        )
+        if is_likelier and self.merits().mean() > self.merits(rival).mean():
             return True
         return False if len(gains) >= FEWEST_TO_DENY else None
+
+    def graph_helps(self) -> bool | None:
+        helps = self.beats("features" if "features" in self.scores else "nothing")
+        return helps and ("shuffled" not in self.scores or self.beats("shuffled"))
 
     def contest(self, rival: str) -> tuple[int, bool]:
         """Return the model's lead in answers, and whether it is clear (McNemar's exact test)."""

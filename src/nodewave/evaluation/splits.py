@@ -6,6 +6,7 @@ import numpy as np
 
 from nodewave.runtime.errors import InputError
 from nodewave.tables.cells import as_text, series_of
+from nodewave.targets.target import Labels
 
 
 def hold_out(codes: np.ndarray, groups: Any, share: float, seed: int) -> np.ndarray:
@@ -26,6 +27,18 @@ def hold_out(codes: np.ndarray, groups: Any, share: float, seed: int) -> np.ndar
             "examples, or give a test set."
         )
     return held
+
+
+def repeated_folds(
+    labels: Labels, groups: Any, n_folds: int, n_repeats: int, seed: int
+) -> np.ndarray:
+    """Return (n_repeats, n_labels) folds that cut no group. One counts as its first label."""
+    units = np.arange(len(labels.values)) if groups is None else groups
+    _, first, inverse, _ = np.unique_all(units)
+    own, n_folds = labels.values[first], max(min(n_folds, len(first)), 1)
+    return np.stack(
+        [labels.target.folds(own, n_folds, seed + r)[inverse] for r in range(n_repeats)]
+    )
 
 
 def group_numbers(groups: Any) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Bring features and signals to one scale, keeping sparse ones sparse."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -94,15 +94,20 @@ def fit_scaler(features: Matrix, method: str | None, unused: np.ndarray) -> Scal
     return Scaler(method, center, reciprocal(spread), words, float(bag_length), float(gain))
 
 
-def fit_signal_scaler(signals: Matrix, method: str | None, unused: np.ndarray) -> Scaler:
-    """Learn the scale of signals, whose strength is information: rows keep their lengths."""
-    scaler = _unscaled(signals, method, unused)
+def fit_signal_scaler(
+    signals: Matrix, method: str | None, unused: Any, are_counts: bool = False
+) -> Scaler:
+    """Learn the scale of signals. Unless they are counts, their strength is information, and so
+    rows keep their lengths."""
+    scaler = _unscaled(signals, method, np.asarray(unused, dtype=int))
     if method == "max":
         top = max(np.nanmax(abs(entries(signals[rows])), initial=0) for rows in row_blocks(signals))
         return scaler._replace(factor=scaler.factor / (top or 1))
     if method != "auto":
         return scaler
     step = 1 if sparse.issparse(signals) else -(-np.prod(signals.shape) // MOST_CELLS)
+    if are_counts:
+        return _count_scaler(signals[::step], scaler)
     center, spread, share = _measure(signals[::step], scaler.factor)
     # Nodes on one scale, such as pixels, share their centre and factor, since they share filters.
     usual = np.median(spread[spread > 0]) if spread.any() else 1.0
@@ -110,6 +115,17 @@ def fit_signal_scaler(signals: Matrix, method: str | None, unused: np.ndarray) -
     is_alike &= (spread > usual / 3) | (share < 0.5)  # a node that is seldom active shows no scale
     center[is_alike], spread[is_alike] = np.median(center), usual
     return scaler._replace(center=center, factor=scaler.factor * reciprocal(spread))
+
+
+def _count_scaler(counts: Matrix, scaler: Scaler) -> Scaler:
+    """Damp large counts, let rare nodes count for more, and give every row one length."""
+    is_there = counts > 0
+    usual = np.nanmedian(entries(counts)[entries(counts) > 0]) if is_there.sum() else 1.0
+    rarity = np.log((2 + counts.shape[0]) / (1 + is_there.sum(axis=0)))
+    factor = scaler.factor * rarity / np.median(rarity) / usual
+    return scaler._replace(
+        factor=factor, words=np.ones(len(factor), bool), bag_length=10.0, knee=1.0
+    )
 
 
 def _unscaled(features: Matrix, method: str | None, unused: np.ndarray) -> Scaler:

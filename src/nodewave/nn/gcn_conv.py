@@ -12,6 +12,8 @@ from nodewave.nn.dropout import Seed, dropout
 from nodewave.nn.operator import Operator, as_input, check_operator
 from nodewave.runtime.errors import InputError
 
+NARROW = 80  # outputs of all copies together
+
 
 class GCNConv(nn.Module):
     """Compute ``S X W + b``, from (n_nodes, ..., n_in) to (n_nodes, ..., n_out).
@@ -73,6 +75,11 @@ class GCNConv(nn.Module):
         x, n_in = dropout(x, rate, seed), self.weight.shape[0]
         if self.copies == 1 or x.shape[-1] == n_in:
             return apply_weight(x, self.weight)
+        if self.weight.shape[1] <= NARROW:  # one wide product beats a stack of thin ones
+            own = torch.eye(self.copies, device=x.device)[:, None, :, None]
+            return apply_weight(
+                x, (self.weight.view(n_in, self.copies, -1) * own).view(x.shape[-1], -1)
+            )
         inputs = x.reshape(-1, self.copies, n_in).transpose(0, 1)
         outputs = matmul(inputs, self.weight.view(n_in, self.copies, -1).transpose(0, 1))
         return outputs.transpose(0, 1).reshape(*x.shape[:-1], self.weight.shape[1])

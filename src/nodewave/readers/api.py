@@ -16,7 +16,8 @@ from nodewave.graph_ops.neighbors import link_points
 from nodewave.readers.additions import extended
 from nodewave.readers.graphs import Sources, read_sources
 from nodewave.readers.labels import SAVED_GRAPH, GraphWithLabels, LabelColumn
-from nodewave.readers.signals import signals_of_array, signals_of_frame
+from nodewave.readers.signal_roles import Layout
+from nodewave.readers.signals import read_signal_file, signals_of_array, signals_of_frame
 from nodewave.runtime.errors import InputError, a_few, check_count
 from nodewave.runtime.files import file_kind
 from nodewave.runtime.forks import unforked
@@ -97,6 +98,29 @@ def read_graph(
     return LabelledGraph(Graph.of(graph), ids, values)
 
 
+def read_signals(
+    source: Any, *, group: Any = None, time: Any = None, node: Any = None, **options: Any
+) -> tuple[Signals, Any]:
+    """Return the signals of a file or a frame, with their groups, and their labels.
+
+    A long table, with a row an instant or a reading, is gathered into a row a signal. ``group``,
+    ``time`` and ``node`` name such columns. ``target=""`` reads no labels.
+
+    >>> table = {"trial": [*"111222"], "time": [0, 1, 2] * 2, "Cz": range(6), "label": [*"aaabbb"]}
+    >>> signals, labels = nw.read_signals(table)
+    >>> signals.values.shape, labels.tolist()
+    ((2, 3), ['a', 'b'])
+    """
+    given = (
+        source,
+        Reading.of(options),
+        Layout(group, time, node),
+        None,
+        options.get("target") == "",
+    )
+    return unforked(read_signal_file, *given)[1:3]
+
+
 def knn_graph(points: Any, k: int = 8, metric: str = "euclidean", ids: Any = None) -> Graph:
     """Join each row of ``points`` to its ``k`` nearest others, with weight ``exp(−d² / σ²)``.
 
@@ -141,11 +165,15 @@ def as_graph(graph: Any) -> Graph:
     return graph if isinstance(graph, Graph) else Graph(graph)
 
 
-def as_signals(data: Any, wanted: Any = None) -> Signals:
+def as_signals(data: Any, wanted: Any = None, labels: Any = None, nodes: Any = None) -> Signals:
     """Check signals of any form. Of a frame, only the ``wanted`` columns are read, if given."""
     if isinstance(data, Signals):
         return data
-    return unforked(signals_of_frame, data, wanted) if is_frame(data) else signals_of_array(data)
+    return (
+        unforked(signals_of_frame, data, wanted, labels, nodes)
+        if is_frame(data)
+        else signals_of_array(data)
+    )
 
 
 def _on_any_graph(operation: Callable[..., Any]) -> Callable[..., Any]:

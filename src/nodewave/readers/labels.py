@@ -147,7 +147,9 @@ def usual_target(table: Table, reading: Reading) -> str | None:
     if (found := table.usual(names.LABEL, "--target")) is not None:
         return found
     frame = table.frame
-    if table.lookup("x") is None and (found := table.lookup("y")):  # beside x, it is a coordinate
+    if table.lookup("x") is None and (
+        found := table.lookup("y") or table.lookup("gnd")
+    ):  # beside x, it is a coordinate
         return found
     if frame.width == 2 or (frame.width == 3 and names.plain(frame.columns[0]) in names.INDEX):
         rest = table.without(find_id(table, reading)).frame.columns

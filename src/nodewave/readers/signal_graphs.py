@@ -14,7 +14,8 @@ from nodewave.readers.api import Graph, grid_graph, knn_graph
 from nodewave.readers.assemble import assemble
 from nodewave.readers.edges import Edges
 from nodewave.readers.networks import read_network
-from nodewave.readers.signals import SignalFile, read_signals, signals_of_table
+from nodewave.readers.signal_roles import Layout
+from nodewave.readers.signals import SignalFile, read_signal_file, signals_of_table
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.files import ARRAY_FILES, file_kind
 from nodewave.runtime.notes import Notes, note
@@ -30,11 +31,12 @@ AXES = ("x", "y", "z", "lat", "lon", "lng", "latitude", "longitude")
 
 
 def read_with_graph(
-    path: Path, edges: Any, points: Any, grid: Any, group: Any, test: Any, options: dict[str, Any]
+    path: Path, edges: Any, layout: Any, test: Any, options: dict[str, Any]
 ) -> tuple[SignalFile, Graph | None, SignalFile | None]:
     """Read signals, their graph from whichever source is given, and the signals to test on."""
-    data = read_signals(path, reading := Reading(**options), group)
-    other = test and read_signals(test, reading, group, data.signals.columns, later=True)
+    points, grid, *chosen = layout
+    data = read_signal_file(path, reading := Reading(**options), Layout(*chosen))
+    other = test and read_signal_file(test, reading, data.layout, data.signals.columns, later=True)
     return data, _graph(data, reading, edges, points, grid), other
 
 

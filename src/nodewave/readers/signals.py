@@ -10,12 +10,14 @@ from scipy import sparse
 from nodewave.data.signals import Signals
 from nodewave.linalg.matrices import as_numbers, checked_csr, entries, from_torch
 from nodewave.readers.labels import usual_target
+from nodewave.readers.long_signals import find_places, pivot
+from nodewave.readers.signal_roles import Layout, Roles, blocks_of_time, find_roles
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.files import ARRAY_FILES, PathLike, file_kind
 from nodewave.runtime.notes import Notes, note
 from nodewave.tables import names
 from nodewave.tables.arrays import first_of, one_of, read_arrays
-from nodewave.tables.cells import as_text, series_of
+from nodewave.tables.cells import as_text, flat_array, series_of
 from nodewave.tables.column import Column
 from nodewave.tables.read import as_frame, read_table
 from nodewave.tables.table import Name, Reading, Table
@@ -25,50 +27,111 @@ Wanted = Sequence[str] | None  # the only columns to read, if given
 
 
 class SignalFile(NamedTuple):
-    """Signals, and for each one its label and group, as far as the file has them."""
+    """Signals with their groups and notes, and their labels as far as the file has them."""
 
     origin: str
     signals: Signals
     labels: Any  # objects, so that a gap is None and whole numbers stay whole
-    groups: pl.Series | None
-    notes: Notes
+    layout: Layout  # by which later files are read
+    is_group_named: bool  # by the user, and not just found
 
 
-def read_signals(
-    path: PathLike, reading: Reading, group: Any = None, wanted: Wanted = None, later: bool = False
+def read_signal_file(
+    source: Any, reading: Reading, chosen: Layout, wanted: Wanted = None, later: bool = False
 ) -> SignalFile:
-    """Read a table with a column a node, or arrays.
+    """Read arrays, or a table with a column a node or in long form.
 
     A ``later`` file than the training one may lack the columns that the options set aside.
     """
     if reading.name is not None:
         raise InputError("--name is for nodes. Name the signals with --id.")
     signals, labels, notes = None, None, Notes()
-    if file_kind(path) in ARRAY_FILES:
-        signals, table = _from_arrays(path)
+    if file_kind(source) in ARRAY_FILES:
+        signals, table = _from_arrays(source)
     else:
-        table = read_table(path, reading, "signal", names=wanted or ())
+        table = read_table(source, reading, "signal", names=wanted or ())
 
-    def find(name: Name | None, option: str) -> str | None:
-        return None if name is None else table.lookup(name) if later else table.column(name, option)
+    def find(name: Name | None, option: str) -> Any:
+        return name and (table.lookup(name) if later else table.column(name, option))
 
-    roles = {"target": _target(table, reading, later), "group": find(group, "--group")}
-    roles["id"] = find(reading.id, "--id")
+    target, id_name = _target(table, reading, later), find(reading.id, "--id")
+    chosen = Layout(*(find(name, f"--{role}") for role, name in chosen._asdict().items()))
+    if target is not None:
+        labels, notes = label_column(table, target, reading)
+    rest = table.without(*{target, id_name, *(find(c, "--ignore") for c in reading.ignore)})
+    if signals is not None:
+        rest = rest.without(*(c for c in rest.frame.columns if c in ("y", "labels")))
+    known = [*(wanted or ()), *reading.kinds]
+    roles = find_roles(
+        table if chosen.group == id_name and id_name else rest,
+        labels if signals is None and not later else None,
+        chosen,
+        known,
+    )
+    groups, places = _groups(table, roles, chosen), None
     if signals is None:
-        rest = table.without(*{*roles.values(), *(find(c, "--ignore") for c in reading.ignore)})
-        signals = signals_of_table(rest, wanted if table.has_header else None)
-        if not table.has_header:  # then only their order says which node a column is
-            signals = signals._replace(columns=None)
-    if roles["target"] is not None:
-        cells, notes = label_column(table, roles["target"], reading)
-        notes += note("unlabelled_signals", cells.null_count(), "rows with no label, not used")
-        labels = np.array(cells.to_list(), dtype=object)
-    found = {role: table.frame[name] for role, name in roles.items() if name is not None}
-    used = [f"{role} {cells.name!r}" for role, cells in found.items()]
+        keys = [name for name in rest.frame.columns if names.plain(name) == "id"]
+        keys = list(dict.fromkeys([*roles.units, *filter(None, [id_name]), *keys]))
+        places = find_places(table, roles, keys, target, chosen)
+        is_named = table.has_header and not (places and places.names)
+        signals = signals_of_table(
+            rest.without(*set(roles.columns()) - {id_name}), wanted if is_named else None
+        )
+        signals = signals if table.has_header else signals._replace(columns=None)
+    ids = (
+        table.frame[id_name]
+        if id_name
+        else _row_names(table, roles)
+        if signals.ids is None
+        else signals.ids
+    )
+    signals = signals._replace(ids=ids, groups=groups)
+    if places:
+        groups = table.frame[roles.group].gather(places.firsts) if roles.group else None
+        signals = pivot(signals, places)._replace(groups=groups)
+        labels = None if labels is None else labels.gather(places.firsts)
+    if labels is not None:
+        notes += note("unlabelled_signals", labels.null_count(), "rows with no label, not used")
+    used = [f"{role} {name!r}" for role, name in (("target", target), ("id", id_name)) if name]
     read = table.read_note(", ".join([*used, f"{signals.n_nodes:,} nodes"]))
-    notes = (read._replace(count=signals.values.shape[0]), *table.notes, *notes)
-    signals = signals._replace(ids=found.get("id", signals.ids))
-    return SignalFile(str(path), signals, labels, found.get("group"), notes)
+    read = read._replace(count=table.frame.height or signals.values.shape[0])
+    signals = signals._replace(
+        notes=(read, *table.notes, *notes, *signals.notes, *_role_notes(roles, signals))
+    )
+    layout = Layout(
+        roles.group or chosen.group, (places and places.time) or "", (places and roles.node) or ""
+    )
+    return SignalFile(
+        table.origin,
+        signals,
+        None if labels is None else np.array(labels.to_list(), dtype=object),
+        layout,
+        bool(chosen.group),
+    )
+
+
+def _groups(table: Table, roles: Roles, chosen: Layout) -> pl.Series | None:
+    if roles.group:
+        return table.frame[roles.group]
+    return (
+        blocks_of_time(table.frame[roles.times[0]])
+        if roles.times and chosen.group is None
+        else None
+    )
+
+
+def _row_names(table: Table, roles: Roles) -> pl.Series | None:
+    return next((table.frame[c] for c in roles.units if table.frame[c].is_unique().all()), None)
+
+
+def _role_notes(roles: Roles, signals: Signals) -> Notes:
+    notes, groups = Notes(), signals.groups
+    if groups is not None:
+        text = f"groups by {groups.name!r}, each on one side of every split (--group changes that)"
+        notes += note("groups", groups.n_unique(), text)
+    others = [name for name in roles.columns() if groups is None or name != groups.name]
+    text = f"columns that say who, which or when, and are no nodes ({a_few(others, 20)})"
+    return notes + note("role_columns", len(others), text)
 
 
 def _target(table: Table, reading: Reading, is_optional: bool) -> str | None:
@@ -84,12 +147,16 @@ def _target(table: Table, reading: Reading, is_optional: bool) -> str | None:
 def _from_arrays(path: PathLike) -> tuple[Signals, Table]:
     """Return the signals, and a table of the other arrays that have an entry for each."""
     arrays = read_arrays(path)
-    signals = signals_of_array(one_of(arrays, ("X", "x", "signals"), path))
+    signals = signals_of_array(one_of(arrays, ("X", "x", "signals", "data", "fea"), path))
     node_names = first_of(arrays, ("nodes", "channels", "columns"))
     if np.shape(node_names) == (signals.n_nodes,):
         signals = signals._replace(columns=tuple(as_text(series_of(node_names))))
     n_rows, class_names = signals.values.shape[0], arrays.get("class_names")
-    columns = {name: a.ravel() for name, a in arrays.items() if a.shape in ((n_rows,), (n_rows, 1))}
+    columns = {
+        name: a.ravel()
+        for name, a in arrays.items()
+        if a.shape in ((n_rows,), (n_rows, 1)) and a is not node_names
+    }
     if "ids" in columns:
         signals = signals._replace(ids=series_of(columns["ids"]))
     for name in set(columns) & {"y", "labels"}:
@@ -111,9 +178,20 @@ def signals_of_array(data: Any) -> Signals:
     return _checked(Signals(flat, array.shape[1], flat.shape[1] // array.shape[1]))
 
 
-def signals_of_frame(data: Any, wanted: Wanted) -> Signals:
+def signals_of_frame(data: Any, wanted: Wanted, labels: Any, nodes: Any) -> Signals:
+    """Take each row as a signal. With ``labels``, which training has, also find the groups."""
     frame = as_frame(data.reset_index(drop=True) if hasattr(data, "iloc") else data, "signal")
-    return signals_of_table(Table("The signals", frame), wanted)
+    table = Table("The signals", frame)
+    if labels is None:
+        return signals_of_table(table, wanted)
+    labels = series_of(flat) if (flat := flat_array(labels)).shape == (frame.height,) else None
+    roles = find_roles(
+        table, labels, chosen := Layout(node=""), () if nodes is None else as_text(nodes)
+    )
+    signals = signals_of_table(table.without(*roles.columns()))
+    ids = _row_names(table, roles) if signals.ids is None else signals.ids
+    signals = signals._replace(ids=ids, groups=_groups(table, roles, chosen))
+    return signals._replace(notes=_role_notes(roles, signals))
 
 
 def signals_of_table(table: Table, wanted: Wanted = None) -> Signals:
@@ -133,7 +211,10 @@ def signals_of_table(table: Table, wanted: Wanted = None) -> Signals:
     columns = []
     for cells, values in zip(frame, frame.select(pl.all().cast(pl.Float64, strict=False))):
         if values.null_count() > cells.null_count() or table.decimal == ",":
-            advice = f"Correct it, or leave the column out (--ignore '{cells.name}')."
+            advice = (
+                f"Correct it, or add --group '{cells.name}' if it says who or which trial a row is "
+                "from. Otherwise leave it out with --ignore."
+            )
             values = (column := Column(cells, table)).checked(column.numbers(), advice)
         columns.append(values.alias(cells.name))
     matrix, ids = pl.DataFrame(columns).to_numpy(order="c"), keys[-1] if keys else None

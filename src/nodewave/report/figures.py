@@ -72,11 +72,35 @@ def filter_responses(weight: np.ndarray) -> str:
 
 
 def graph_level(adjacency: sparse.csr_array, points: np.ndarray, sizes: np.ndarray) -> str:
-    (figure, axes), links = _canvas(2.6, 2.6), sparse.triu(adjacency, format="coo")
-    ends = np.stack(links.coords, axis=1)[:: links.nnz // MOST_POINTS + 1]
-    axes.add_collection(LineCollection(list(points[ends]), colors=GREY, linewidths=0.4, alpha=0.6))
+    figure, axes = _edges(adjacency, points, 2.6)
     axes.scatter(points[:, 0], points[:, 1], s=sizes, c=BLUE, linewidths=0, zorder=2)
     return _url(figure)
+
+
+def node_weights(adjacency: sparse.csr_array, points: np.ndarray, weights: np.ndarray) -> str:
+    """Draw nodes larger and darker by their weight, and number the five weightiest."""
+    (figure, axes), shares = _edges(adjacency, points, 4.4), weights / (abs(weights).max() or 1)
+    size, order = min(6000 / len(points), 120), np.argsort(abs(weights), stable=True)
+    sizes = (size * (0.4 + 1.6 * abs(shares)) + 20 * abs(shares))[order]
+    colors = colormaps["RdBu"](0.5 + shares[order] / 2)
+    axes.scatter(*points[order].T, s=sizes, c=colors, edgecolors=GREY, linewidths=0.3, zorder=2)
+    for rank, node in enumerate(np.argsort(-abs(weights), stable=True)[:5], 1):
+        axes.annotate(str(rank), points[node], (6, 5), textcoords="offset points", weight="bold")
+    return _url(figure)
+
+
+def time_weights(stretches: np.ndarray) -> str:
+    figure, axes = _plot("Step of time", "What the stretch adds")
+    start, stop, weights = stretches.T
+    axes.bar(start, weights, 0.95 * (stop - start), align="edge", color=BLUE)
+    return _url(figure)
+
+
+def _edges(adjacency: sparse.csr_array, points: np.ndarray, side: float) -> tuple[Figure, Any]:
+    (figure, axes), links = _canvas(side, side), sparse.triu(adjacency, format="coo")
+    ends = np.stack(links.coords, axis=1)[:: links.nnz // MOST_POINTS + 1]
+    axes.add_collection(LineCollection(list(points[ends]), colors=GREY, linewidths=0.4, alpha=0.6))
+    return figure, axes
 
 
 def _canvas(width: float, height: float) -> tuple[Figure, Any]:

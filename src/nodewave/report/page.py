@@ -6,12 +6,18 @@ import jinja2
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from nodewave.estimators import ChebNet
+from nodewave.estimators.signal_estimator import SignalEstimator
 from nodewave.evaluation.evaluation import Evaluation
 from nodewave.graph_ops.coarsen import coarsen
 from nodewave.graph_ops.layout import force_layout, spectral_layout
 from nodewave.report import figures, wording
-from nodewave.report.summary import add_test, as_records, describe_contest, describe_model
+from nodewave.report.summary import (
+    add_test,
+    as_records,
+    describe_contest,
+    describe_model,
+    describe_signal_model,
+)
 from nodewave.report.wording import Summary
 from nodewave.runtime import launch
 from nodewave.runtime.errors import InputError
@@ -33,9 +39,10 @@ def write_report(model: Any, path: PathLike, test: Any = None) -> None:
     check_is_fitted(model)
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise InputError("test must be a pair: (nodes, labels) or (signals, labels).")
-    if isinstance(model, ChebNet):
+    if isinstance(model, SignalEstimator):
         evaluation = model._evaluate(*test) if test else None
         summary = describe_contest(evaluation, "test file") if evaluation else {}
+        summary = describe_signal_model(model, evaluation) if hasattr(model, "blend_") else summary
         summary["notes"] = as_records(model.graph_.notes + model.notes_)
     else:
         summary = describe_model(model)
@@ -45,7 +52,7 @@ def write_report(model: Any, path: PathLike, test: Any = None) -> None:
 
 
 def write_page(model: Any, path: PathLike, summary: Summary, evaluation: Evaluation | None) -> None:
-    page = _signal_parts(model) if isinstance(model, ChebNet) else _node_parts(model)
+    page = _signal_parts(model) if isinstance(model, SignalEstimator) else _node_parts(model)
     histories = {type(model).__name__: model.history_}
     if blend := getattr(model, "blend_", None):
         evaluation, total = evaluation or blend.evaluation, sum(blend.weights.values()) or 1
@@ -56,7 +63,11 @@ def write_page(model: Any, path: PathLike, summary: Summary, evaluation: Evaluat
         page |= {"suspects": summary["suspects"]} if blend else {}
         page["is_test"] = "test" in summary or "tested_on" in summary
     page |= {"verdict": wording.verdict(summary), "facts": wording.input_facts(summary)}
-    page |= {"curves": figures.training_curves(histories), "notes": summary["notes"]}
+    page |= {"curves": histories and figures.training_curves(histories), "notes": summary["notes"]}
+    page["has_lambda"] = any("lambda" in history for history in histories.values())
+    page["by_group"] = sorted(
+        summary.get("estimate", {}).get("by_group", {}).items(), key=lambda item: item[1]
+    )[:40]
     loader = jinja2.PackageLoader("nodewave.report", "")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters["percent"] = percent
@@ -81,10 +92,23 @@ def _node_parts(model: Any) -> Page:
 
 
 def _signal_parts(model: Any) -> Page:
-    weights = (block.filter.weight.detach().cpu().numpy() for block in model.network_.blocks)
-    tables = (stage.clusters for stage in model.network_.architecture.stages)
+    page: Page = {"title": "Signal classes"}
+    points = spectral_layout(model.graph_)
+    if model.examples_ is not None:
+        found = model.explain()
+        page["importance"] = figures.node_weights(model.graph_.adjacency, points, found.weights)
+        page["weightiest"] = found.nodes.rows()
+        page["times"] = found.times.height and figures.time_weights(found.times.to_numpy())
+    return page | (
+        _filter_parts(model, networks[0], points) if (networks := model._networks()) else {}
+    )
+
+
+def _filter_parts(model: Any, network: Any, points: np.ndarray) -> Page:
+    weights = (block.filter.weight.detach().cpu().numpy() for block in network.blocks)
+    tables = (stage.clusters for stage in network.architecture.stages)
     n_levels = sum(table.shape[1].bit_length() - 1 for table in tables if table is not None)
-    coarsening, points = coarsen(model.graph_, n_levels, model.seed_), spectral_layout(model.graph_)
+    coarsening = coarsen(model.graph_, n_levels, model.seed_)
     sizes: Any = np.ones(len(points))
     levels = []
     for graph, parents in zip(coarsening.graphs, [np.arange(len(points)), *coarsening.parents]):
@@ -93,7 +117,7 @@ def _signal_parts(model: Any) -> Page:
         image = figures.graph_level(graph.adjacency, points, sizes * min(1500 / sizes.sum(), 14))
         levels.append((image, graph.n_nodes, graph.n_edges))
     responses = list(map(figures.filter_responses, weights))
-    return {"title": "Signal classes", "responses": responses, "levels": levels}
+    return {"responses": responses, "levels": levels}
 
 
 def _answers(evaluation: Any) -> Page:

@@ -37,11 +37,20 @@ def describe_model(model: Any) -> Summary:
     if getattr(model, "batch_size_", None):
         summary["batch_size"], summary["epochs"] = model.batch_size_, len(model.history_["loss"])
     if hasattr(model, "estimate"):
-        summary["estimate"], summary["weights"] = model.estimate(), model.weights_
-        rows = model.suspects(200).to_dicts()
-        doubted = [row for row in rows if row["doubt"] > 0.5 and row["label"] != row["suggested"]]
-        summary["suspects"] = doubted[:20]
+        summary |= _describe_blend(model)
     return summary
+
+
+def _describe_blend(model: Any) -> Summary:
+    rows = model.suspects(200).to_dicts()
+    doubted = [row for row in rows if row["doubt"] > 0.5 and row["label"] != row["suggested"]]
+    return {"estimate": model.estimate(), "weights": model.weights_, "suspects": doubted[:20]}
+
+
+def describe_signal_model(model: Any, test: Evaluation | None) -> Summary:
+    """Give the scores on test signals, or else the model's own estimate, also at the top level."""
+    summary = _describe_blend(model) | ({"test": test.facts()} if test else {})
+    return summary.get("test", summary["estimate"]) | summary
 
 
 def _describe(graph: BaseGraph, positions: Any, labels: Any, notes: Notes) -> Summary:
@@ -75,16 +84,16 @@ def describe_signals(data: SignalFile, graph: BaseGraph | None, notes: Any = Non
     signals, (rows, labels) = data.signals, labelled_rows(data.labels, "")
     if notes is None:
         others = np.delete(np.arange(len(data.labels)), rows)
-        notes = signals.gap_note() + signals.leaks(rows, labels, others)[2]
+        notes = signals.notes + signals.gap_note() + signals.leaks(rows, labels, others)[2]
     return {
         "signals": signals.values.shape[0],
         "nodes": signals.n_nodes,
         "channels": signals.n_channels,
         "edges": None if graph is None else graph.n_edges,
-        "groups": None if data.groups is None else data.groups.n_unique(),
+        "groups": None if signals.groups is None else signals.groups.n_unique(),
         "labelled": len(labels),
         "classes": {text_of(label): n for label, n in sorted(Counter(labels).items())},
-        "notes": as_records(data.notes + notes + (graph.notes if graph else ())),
+        "notes": as_records(notes + (graph.notes if graph else ())),
     }
 
 

@@ -8,6 +8,11 @@ from nodewave.runtime.notes import Note, named, percent
 Summary = dict[str, Any]  # plain data, ready for JSON
 Line = tuple[str, str]  # a heading, which may be empty, and its text
 MOST_LISTED = 12
+HELPS = {
+    True: "the graph helps",
+    False: "the graph does not help",
+    None: "the labels are too few to tell whether the graph helps",
+}
 DIFFERENCES = {  # how the labelled nodes differ from the rest, and which nodes to label
     "degree-": ("are much better connected", "nodes with few edges"),
     "degree+": ("have far fewer edges", "well-connected nodes"),
@@ -49,6 +54,8 @@ def verdict(facts: Summary) -> list[str]:
         return [f"{facts['accuracy']:.1%} of the {facts['tested']:,} test signals are right."]
     if "estimate" in facts or "test" in facts:
         test = [_test_verdict(facts["test"])] if "test" in facts else []
+        if "by_group" in facts.get("estimate", {}):
+            return test + list(_blend_verdict(facts["estimate"], bool(test)))
         return test + (_node_verdict(facts["estimate"], bool(test)) if "estimate" in facts else [])
     way_out = (
         "Give test labels, or use the default method." if "status" in facts else "Give a test set."
@@ -62,6 +69,12 @@ def baselines(facts: Summary) -> list[tuple[str, float]]:
     titles |= {"features": "Features alone", "graph": "Graph alone"}
     titles |= {"both": "The model"} if "test" in facts and "estimate" not in facts else {}
     titles |= {"both": "ChebNet", "features": "Linear model"} if "tested_on" in facts else {}
+    if "by_group" in facts.get("estimate", {}):
+        titles = {
+            "both": "The blend",
+            "features": "Without the graph",
+            "shuffled": "On a shuffled graph",
+        }
     titles["nothing"] = "The most common class"
     return [(title, scores[sees]) for sees, title in titles.items() if sees in scores]
 
@@ -93,6 +106,13 @@ def _results(facts: Summary) -> Iterator[Line]:
     if recall := (facts.get("test") or facts.get("estimate") or facts).get("recall"):
         worst_first = sorted(recall, key=recall.get)
         yield "Recall", _listed([f"{name} {percent(recall[name])}" for name in worst_first])
+    if by_group := facts.get("estimate", {}).get("by_group"):
+        yield (
+            "Groups",
+            _listed(
+                [f"{name} {percent(by_group[name])}" for name in sorted(by_group, key=by_group.get)]
+            ),
+        )
     doubts = [
         f"{named(row['id'], row.get('name'))} is given as {row['label']}, but looks like "
         f"{row['suggested']}"
@@ -156,9 +176,7 @@ def _node_verdict(estimate: Summary, is_tested: bool) -> list[str]:
 
 
 def _graph_verdict(estimate: Summary) -> str:
-    helps: Any = {True: "the graph helps", False: "the graph does not help"}
-    helps[None] = "the labels are too few to tell whether the graph helps"
-    text = helps[estimate["graph_helps"]]
+    text = HELPS[estimate["graph_helps"]]
     scores = {sees: percent(score) for sees, score in estimate["baselines"].items()}
     if "features" in scores:
         alone = f"{scores['features']} from the features alone, {scores['graph']} from the graph"
@@ -173,6 +191,29 @@ def _relations_verdict(estimate: Summary) -> Iterator[str]:
     for answer, text in answers.items():
         if types := [name for name, helps in estimate["types_help"].items() if helps is answer]:
             yield f"Knowing the type of an edge {text} for {_listed(types)}."
+
+
+def _blend_verdict(estimate: Summary, is_tested: bool) -> Iterator[str]:
+    """Of signals."""
+    n_groups, beats_chance = estimate["groups"], estimate["beats_chance"] is not False
+    if not estimate["tested"]:
+        yield "The model has no estimate of its own." if is_tested else "The accuracy is unknown."
+        yield f"Too few classes have a second {'group' if n_groups else 'signal'} to test on."
+        return
+    accuracy, low, high = map(percent, (estimate["accuracy"], *estimate["interval"]))
+    scores = {sees: percent(score) for sees, score in estimate["baselines"].items()}
+    if not beats_chance:
+        yield f"Nothing clearly beats always answering the most common class ({scores['nothing']})."
+    about = "By its own estimate, about" if is_tested else "About"
+    new = "signals from new groups" if n_groups else "new signals"
+    yield f"{about} {accuracy} of {new} should be right."
+    groups = f" of {n_groups:,} groups" if n_groups else ""
+    yield f"The 90% interval is {low} to {high}, from {estimate['tested']:,} signals{groups}."
+    if beats_chance:
+        yield f"The most common class gets {scores['nothing']}."
+        helps = HELPS[estimate["graph_helps"]].capitalize()
+        shuffled = f", {scores['shuffled']} on a shuffled one" if "shuffled" in scores else ""
+        yield f"{helps}: {scores['both']} with it{shuffled}, {scores['features']} without."
 
 
 def _signal_verdict(facts: Summary) -> list[str]:

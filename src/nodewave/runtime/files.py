@@ -17,7 +17,7 @@ PathLike = str | os.PathLike[str]
 DAMAGE = OSError, ValueError, EOFError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 GRAPH_FILES = (".graphml", ".gml", ".gexf")
-ARRAY_FILES = (".npz", ".npy", ".mtx")
+ARRAY_FILES = (".npz", ".npy", ".mtx", ".mat")
 
 
 def is_path(source: object) -> bool:

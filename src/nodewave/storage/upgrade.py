@@ -74,7 +74,7 @@ def _estimator(old: Tree) -> Tree:
     new |= {"settings": {"dict": settings}, "target": target, "given_graph": bool(old["graph"])}
     new["graph"] = old["graph"] or old["graph_"]
     if "preparation" not in new:
-        return new
+        return new | {"examples": None, "sharpness": 1.0}
     prepared = new["preparation"]
     has_both = prepared["places"] and prepared["scaler"]
     more = {"positional": prepared["places"], "share": 0.5**0.5 if has_both else 1.0}
@@ -102,7 +102,12 @@ def _blend(old: Tree, target: Tree, prepared: Tree) -> Tree:
         learned = {"network": networks.get(name), "history": histories.get(name), "vectors": modes}
         members.append({f"{tag}_member": learned | constants})
     n_folds, found = old["folds"]["n_folds"], old["assessment"]
-    evaluation = {"labels": _labels(target, found), "weights": None, "scores": found["logs"]}
+    evaluation = {
+        "labels": _labels(target, found),
+        "weights": None,
+        "scores": found["logs"],
+        "groups": None,
+    }
     blend = {
         "members": members,
         "folds": {"folds": old["folds"] | {"shares": [0.5 / n_folds] * n_folds + [0.5]}},

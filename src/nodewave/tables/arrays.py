@@ -1,4 +1,4 @@
-"""Read NumPy and Matrix Market files, without pickles."""
+"""Read NumPy, MATLAB and Matrix Market files, without pickles."""
 
 import io
 import re
@@ -31,6 +31,8 @@ def read_arrays(path: PathLike) -> dict[str, Any]:
         if file_kind(path) == ".mtx":
             matrix = _matrix_market(Path(path))
             return {ONLY: matrix, "ids": np.arange(1, matrix.shape[0] + 1)}
+        if file_kind(path) == ".mat":
+            return _matlab(Path(path))
         if file_kind(path) == ".npy":
             return {ONLY: np.load(path, mmap_mode="r")}
         with Path(path).open("rb") as file, np.load(file) as members:
@@ -41,6 +43,19 @@ def read_arrays(path: PathLike) -> dict[str, Any]:
             *parts, shape = (arrays.pop(f"{name}_{part}") for part in CSR_PARTS)
             arrays[name] = sparse.csr_array(tuple(parts), shape=tuple(shape))
     return {ONLY: arrays.popitem()[1]} if len(arrays) == 1 else arrays
+
+
+def _matlab(path: Path) -> dict[str, Any]:
+    """Return the variables, and the fields of any structs among them."""
+    try:
+        with opening(path, scipy.io.matlab.MatReadError, TypeError), path.open("rb") as file:
+            found = scipy.io.loadmat(file, simplify_cells=True, spmatrix=False)
+    except NotImplementedError as error:
+        raise InputError(f"{path} is of MATLAB's version 7.3. Save it with -v7.") from error
+    for struct in [value for value in found.values() if isinstance(value, dict)]:
+        found = struct | found
+    kept = {n: a for n, a in found.items() if hasattr(a, "shape") and not n.startswith("__")}
+    return {ONLY: kept.popitem()[1]} if len(kept) == 1 else kept
 
 
 def _matrix_market(path: Path) -> Any:

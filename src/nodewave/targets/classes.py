@@ -13,7 +13,7 @@ import scipy
 from nodewave.runtime.errors import InputError, a_few, check_number
 from nodewave.storage.state import stored
 from nodewave.tables.cells import series_of, text_of
-from nodewave.targets.labels import check_classes, labelled_rows
+from nodewave.targets.labels import check_classes, label_array, labelled_rows
 from nodewave.targets.target import Labels, Target
 
 
@@ -135,6 +135,29 @@ class Classes(Target):
     def breakdown(self, scores: np.ndarray, values: np.ndarray, shown: Any) -> dict[str, Any]:
         hits, codes = self.merits(scores, values), self.order[np.isin(self.order, values[shown])]
         return {"recall": {self.names[c]: float(hits[values == c].mean()) for c in codes}}
+
+    def best(self, scores: np.ndarray) -> np.ndarray:
+        return scores.argmax(axis=1)
+
+    def written(self, values: np.ndarray) -> pl.Series:
+        return series_of(self.classes).gather(values)
+
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        return self.classes[outputs.argmax(axis=1)]
+
+    def code(self, label: Any) -> int:
+        if (code := self.codes(label_array([label]))[0]) < 0:
+            names = [self.names[own] for own in self.order]
+            raise InputError(f"There is no class {label!r}. There are {a_few(names, 20)}.")
+        return code
+
+    def claim(self, outputs: np.ndarray, label: Any) -> tuple[Any, float | None]:
+        code = outputs.argmax() if label is None else self.code(label)
+        return self.classes.tolist()[code], float(outputs[code])
+
+    def support(self, outputs: np.ndarray, own: np.ndarray, label: Any) -> np.ndarray:
+        code = own.argmax() if label is None else self.code(label)
+        return scipy.special.logit(outputs[:, code].clip(1e-9, 1 - 1e-9))
 
     def answers(self, outputs: np.ndarray) -> dict[str, pl.Series]:
         codes = outputs.argmax(axis=1)

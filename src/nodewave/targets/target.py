@@ -59,6 +59,21 @@ class Target(Protocol):
     def breakdown(self, scores: np.ndarray, values: np.ndarray, shown: Any) -> dict[str, Any]:
         """Return further metrics, for the kinds of label that the rows ``shown`` have."""
 
+    def best(self, scores: np.ndarray) -> np.ndarray:
+        """Return the encoded answers."""
+
+    def written(self, values: np.ndarray) -> pl.Series:
+        """Return encoded labels as users write them."""
+
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        """Return what ``predict`` gives."""
+
+    def claim(self, outputs: np.ndarray, label: Any) -> tuple[Any, float | None]:
+        """Return one row's answer, or else a ``label`` that is asked about, and its probability."""
+
+    def support(self, outputs: np.ndarray, own: np.ndarray, label: Any) -> np.ndarray:
+        """Return how strongly rows speak for the `claim` of the outputs ``own``."""
+
     def answers(self, outputs: np.ndarray) -> dict[str, pl.Series]:
         """Return the columns of a table of predictions."""
 

@@ -50,10 +50,11 @@ class SignalTask(Task):
     network: SignalNetwork
     scaler: Scaler
     examples: Examples
-    validation: Examples | None
     batch_size: int
-    class_weights: np.ndarray
     smoothing: float
+    validation: Examples | None = None
+    class_weights: np.ndarray | None = None
+    picture: tuple[int, int] | None = None  # whose pixels are shifted a little in each step
 
     def __post_init__(self) -> None:
         self.resident, n = self._resident(), self.batch_size
@@ -72,10 +73,23 @@ class SignalTask(Task):
                 signals = batch_of(self.network, self.scaler, values[labels.positions[own]])
             else:
                 signals = self.resident.index_select(0, on_device(own, self.resident.device))
-            share = factor / self.class_weights[labels.values[order[start:stop]]].sum()
+            if self.picture:
+                signals = _shifted(
+                    signals, self.picture, rng.integers(3, size=(2, stop - start))[:, : len(own)]
+                )
+            weights = (
+                np.ones(labels.target.n_outputs)
+                if self.class_weights is None
+                else self.class_weights
+            )
+            share = (
+                factor / (labels.take(order[start:stop]).matrix() @ weights).sum()
+                if self.class_weights is not None
+                else factor / (stop - start)
+            )
             right = labels.take(own).matrix() * (1 - self.smoothing)
             right += self.smoothing / labels.target.n_outputs
-            yield signals, self.truth(right * self.class_weights, np.full((1, 1), share))
+            yield signals, self.truth(right * weights, np.full((1, 1), share))
 
     def loss(self, network: nn.Module, noise: Rng, *batch: Any) -> Tensor:
         signals, truth = batch
@@ -99,3 +113,12 @@ class SignalTask(Task):
         for block in row_blocks(signals.flatten(1)):
             signals[block] = batch_of(self.network, self.scaler, values[labels.positions[block]])
         return signals
+
+
+def _shifted(signals: Tensor, picture: tuple[int, int], shifts: np.ndarray) -> Tensor:
+    """Move each picture by its shifts less 1, down and across, repeating its border."""
+    rows, columns = (
+        (np.arange(n) + own[:, None] - 1).clip(0, n - 1) for n, own in zip(picture, shifts)
+    )
+    pixels = (rows[:, :, None] * picture[1] + columns[:, None]).reshape(len(signals), -1, 1)
+    return signals.gather(1, on_device(pixels, signals.device))
