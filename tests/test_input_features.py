@@ -43,7 +43,7 @@ def test_marks_for_no_label(labels_of):
 @pytest.mark.parametrize("mark", ["NA", "None", "unknown", "-1"])
 def test_a_doubtful_label_is_asked_about(labels_of, mark):
     cells = ["a", "b", mark]
-    with pytest.raises(nw.InputError, match=f"--unlabelled={mark}"):
+    with pytest.raises(nw.InputError, match=f"unlabelled=={mark}"):
         labels_of(cells)
     assert labels_of(cells, unlabelled=mark).labels.tolist() == ["a", "b"]
     assert labels_of(cells, unlabelled="").labels.tolist() == cells
@@ -61,7 +61,7 @@ def test_spaces_and_unicode_forms_make_one_class(labels_of):
 
 def test_labels_that_differ_by_case_are_asked_about(labels_of):
     cells = ["Spam", "spam", "ham"]
-    with pytest.raises(nw.InputError, match="'Spam', 'spam'.*--label-case"):
+    with pytest.raises(nw.InputError, match="'Spam', 'spam'.*label_case="):
         labels_of(cells)
     assert labels_of(cells, label_case="merge").labels.tolist() == ["Spam", "Spam", "ham"]
     assert labels_of(cells, label_case="keep").labels.tolist() == cells
@@ -197,6 +197,6 @@ def test_a_node_table_with_only_a_header_adds_nothing(write):
 @pytest.mark.parametrize("cells", [[b"a", b"b", b"\xff"], [[[1]], [[2]], [[1, 2]]]])
 def test_a_column_of_no_usable_type_is_named(cells):
     table = pl.DataFrame({"id": [0, 1, 2], "size": [0.5, 2, 1], "blob": cells})
-    with pytest.raises(nw.InputError, match="--ignore 'blob'"):
+    with pytest.raises(nw.InputError, match="ignore='blob'"):
         nw.Graph(np.eye(3), table)
     assert nw.Graph(np.eye(3), table, ignore=["blob"]).feature_names == ["size"]

@@ -100,14 +100,14 @@ def test_a_workbook_with_titles_typed_ids_and_two_sheets(write):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_other_encodings_need_the_option(write, encoding):
     name = write("e.csv", CLEAN.encode(encoding))
-    with pytest.raises(nw.InputError, match="--encoding"):
+    with pytest.raises(nw.InputError, match="encoding="):
         nw.read_graph(name)
     assert links(nw.read_graph(name, encoding=encoding).graph) == LINKS
 
 
 def test_an_unclear_first_row_is_asked_about_or_settled_by_other_files(write):
     name = write("e.csv", "boss,report\nann,bob\nbob,cy\n")
-    with pytest.raises(nw.InputError, match=r"--header e\.csv"):
+    with pytest.raises(nw.InputError, match=r"header='e\.csv"):
         nw.read_graph(name)
     assert nw.read_graph(name, header=name).graph.n_edges == 2
     assert nw.read_graph(name, no_header=name).graph.n_edges == 3

@@ -69,7 +69,7 @@ def test_edges_merge_into_one_and_loops_go(rows, merge):
 
 @pytest.mark.parametrize("weight", ["-inf", "nan", "inf", "", "heavy"])
 def test_bad_weights_are_refused_with_the_row(write, weight):
-    with pytest.raises(nw.InputError, match=r"e\.csv, row 5.*--weight ''"):
+    with pytest.raises(nw.InputError, match=r"e\.csv, row 5.*weight=''"):
         nw.read_graph(write("e.csv", f"# note\nsource,target,weight\n\na,b,1\nb,c,{weight}\n"))
 
 
@@ -78,7 +78,6 @@ def test_bad_weights_are_refused_with_the_row(write, weight):
     [
         "source,target,time\n1,2,1700000000\n2,3,1700000500\n",
         "1,2,2024-01-05\n2,3,2024-02-06\n",
-        "1 2 cites\n2 3 likes\n",
     ],
 )
 def test_a_third_column_is_not_taken_for_a_weight(write, text):
@@ -89,14 +88,14 @@ def test_a_third_column_is_not_taken_for_a_weight(write, text):
 @pytest.mark.parametrize("value", ["3", "1700000000", "1700000000.25"])
 def test_unnamed_numbers_that_may_be_no_weights_are_asked_about(write, value):
     name = write("e.txt", f"1 2 {value}\n2 3 {value}\n")
-    with pytest.raises(nw.InputError, match="--weight 3"):
+    with pytest.raises(nw.InputError, match="weight=3"):
         nw.read_graph(name)
     assert set(links(nw.read_graph(name, weight=3).graph).values()) == {float(value)}
 
 
 def test_unclear_ends_list_the_candidates(write):
     name = write("e.csv", "year,citing,cited\n2001,1,2\n")
-    with pytest.raises(nw.InputError, match="'year', 'citing', 'cited'.*--ends"):
+    with pytest.raises(nw.InputError, match="'year', 'citing', 'cited'.*ends="):
         nw.read_graph(name)
     assert links(nw.read_graph(name, ends=("Citing", "cited")).graph) == {("1", "2"): 1}
 

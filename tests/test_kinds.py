@@ -119,7 +119,7 @@ def test_names_settle_the_sides_or_are_asked_about(ends, n_nodes):
     if n_nodes:
         assert nw.Graph(frame).n_nodes == n_nodes
     else:
-        with pytest.raises(nw.InputError, match="--sides same"):
+        with pytest.raises(nw.InputError, match="sides='same'"):
             nw.Graph(frame)
     assert [nw.Graph(frame, sides=sides).n_nodes for sides in ("same", "separate")] == [4, 6]
 

@@ -2,14 +2,14 @@
 
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from nodewave import __version__
 from nodewave.cli.demo import demo
 from nodewave.cli.fitting import label, train
-from nodewave.cli.options import flattened
+from nodewave.cli.options import GroupedHelp, flattened
 from nodewave.cli.reading import explain, inspect, pack, predict
 from nodewave.runtime.errors import InputError
 
@@ -21,8 +21,18 @@ app = typer.Typer(
     rich_markup_mode=None,  # plain help starts twice as fast
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in label, train, predict, inspect, pack, explain, demo:
-    app.command()(flattened(command))
+EXAMPLES: dict[Any, str] = {
+    label: "edges.csv --nodes nodes.csv --target topic --out labelled.csv",
+    train: "signals.csv --target digit --grid 8x8 --save digits.nw",
+    predict: "topics.nw new_nodes.csv --edges new_edges.csv",
+    inspect: "edges.csv --nodes nodes.csv --target topic",
+    pack: "edges.csv --nodes nodes.csv --target topic --save graph.nwg",
+    explain: "topics.nw n40",
+    demo: "examples",
+}
+for command in EXAMPLES:
+    example = f"\b\nExample:\n  nodewave {command.__name__} {EXAMPLES[command]}"
+    app.command(cls=GroupedHelp, epilog=example)(flattened(command))
 
 Version = Annotated[bool, typer.Option("--version", help="Print the version.")]
 
@@ -41,7 +51,9 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(0)
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(
+            f"Error: {error.args[0] if isinstance(error, InputError) else error}", file=sys.stderr
+        )
         sys.exit(1 if isinstance(error, ConnectionError) else 2)
     except MemoryError:
         print("Error: this machine ran out of memory. Try a part of the input.", file=sys.stderr)

@@ -14,7 +14,10 @@ from nodewave.runtime.notes import Notes
 
 
 class Console(NamedTuple):
-    """Of several ranks, only the first speaks."""
+    """Output
+
+    Of several ranks, only the first speaks.
+    """
 
     quiet: flag("--quiet", "Show no progress and no summary.") = False
     json: Json = False

@@ -23,8 +23,8 @@ def label(
     training: Training,
     console: Console,
     reading: ReadingOptions,
-    method: Annotated[Literal["auto", "dgcn", "gcn"], Option(help="The model.")] = "auto",
-    test: options.file("A table of ids and labels to score on, which is never trained on.") = None,
+    method: Annotated[Literal["auto", "dgcn", "gcn"], Option(help="Choose the model.")] = "auto",
+    test: options.file("Score on this table of ids and labels, and never train on it.") = None,
 ) -> Summary:
     """Label every node of a graph from a few labelled ones."""
     from nodewave.readers.labels import read_labels
@@ -34,9 +34,11 @@ def label(
     if method == "auto" and (training.epochs or training.batch_size):
         raise InputError("--epochs and --batch-size are for --method gcn or dgcn.")
     (kept,) = _checkpoints(training, wanted.out, [*files.paths(), test], [""])
-    if files.edges is None and files.knn is None:
+    if files.sources()[0] is None and files.knn is None:
         raise InputError("There are no edges. Name an edge list, or make edges with --knn 10.")
-    graph, nodes, labels = nodewave.read_graph(**files._asdict(), **reading.given())
+    graph, nodes, labels = nodewave.read_graph(
+        *files.sources()[:4], knn=files.knn, **reading.given()
+    )
     if not len(nodes):
         hints = (found.text for found in graph.notes if found.kind == "no_target")
         raise InputError(next(hints, "No node has a label. Give some with --nodes or --labels."))
@@ -61,15 +63,18 @@ def train(
     training: Training,
     console: Console,
     reading: ReadingOptions,
-    graph: options.file("Edges between the columns.") = None,
-    test: options.file("Signals to score on, which are never trained on.") = None,
-    method: Annotated[Literal["auto", "chebnet"], Option(help="The model.")] = "auto",
+    graph: options.file("Read the edges between the columns.") = None,
+    test: options.file("Score on these signals, and never train on them.") = None,
+    nodes: Annotated[Path | None, Option(hidden=True)] = None,
+    method: Annotated[Literal["auto", "chebnet"], Option(help="Choose the model.")] = "auto",
 ) -> Summary:
     """Learn to classify signals, and say how well that works on new ones."""
     from nodewave.estimators.comparison import check_test, fit_and_test
     from nodewave.readers.signal_graphs import read_with_graph
     from nodewave.report.summary import describe_contest, describe_signal_model, describe_signals
 
+    if nodes:
+        raise InputError(f"train is for signals. Run: nodewave label {signals} --nodes {nodes}")
     kept = _checkpoints(training, None, [signals, graph, layout.coordinates, test], ["", "-twin"])
     data, links, other = read_with_graph(signals, graph, layout, test, given := reading.given())
     model = getattr(nodewave, SIGNAL_METHODS[method])(links, **training.settings())

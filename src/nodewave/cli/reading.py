@@ -17,26 +17,28 @@ def inspect(
     layout: options.SignalLayout,
     console: Console,
     reading: options.ReadingOptions,
-    signals: options.file("Signals, with EDGES as their graph.") = None,
+    signals: options.file("Read these signals, with EDGES as their graph.") = None,
 ) -> None:
     """Show how files are read, without training anything."""
     from nodewave.readers.signal_graphs import read_with_graph
     from nodewave.report.summary import describe_files, describe_signals
 
-    for name, value in (files._replace(edges=None) if signals else layout)._asdict().items():
+    for name, value in (
+        (files._replace(edges=None, more_edges=None) if signals else layout)._asdict().items()
+    ):
         if value is not None:
             raise InputError(f"--{name} {'does not go with' if signals else 'needs'} --signals.")
     if signals is None:
         console.summary(describe_files(*_read(files, reading)))
     else:
         data, graph, _ = read_with_graph(
-            signals, files.edges and files.edges[0], layout, None, reading.given()
+            signals, (files.sources()[0] or [None])[0], layout, None, reading.given()
         )
         console.summary(describe_signals(data, graph))
 
 
 def pack(
-    save: Annotated[Path, Option(metavar="FILE.nwg", help="The saved graph.")],
+    save: Annotated[Path, Option(metavar="FILE.nwg", help="Save the graph to this file.")],
     files: options.NodeFiles,
     console: Console,
     reading: options.ReadingOptions,
@@ -54,7 +56,7 @@ def pack(
 def _read(files: options.NodeFiles, reading: options.ReadingOptions) -> Any:
     from nodewave.readers.api import Sources, read
 
-    return read(Sources(*files), reading.given())
+    return read(Sources(*files.sources()), reading.given())
 
 
 def predict(
@@ -65,7 +67,7 @@ def predict(
     files: Annotated[
         list[Path] | None, Argument(help="New signals, or tables of new nodes.")
     ] = None,
-    edges: options.files("The edges of the new nodes. Repeat it for each type.") = None,
+    edges: options.files("Read the edges of the new nodes. Repeat it for each type.") = None,
     features: options.Features = None,
     device: options.Device = "auto",
 ) -> None:
@@ -122,9 +124,9 @@ def _later_signals(model: Any, path: Any, given: dict[str, Any]) -> Any:
 def explain(
     model: options.Model,
     node: Annotated[str | None, Argument(help="A node's id, or a file of signals.")] = None,
-    signal: options.option(str, "ID", "The one signal of that file to explain.") = None,
-    most: Annotated[int, Option(min=1, metavar="N", help="How many of each to list.")] = 10,
-    label: options.option(str, "CLASS", "The class to explain: by default, the likeliest.") = None,
+    signal: options.option(str, "ID", "Explain just this signal of that file.") = None,
+    most: Annotated[int, Option(min=1, metavar="N", help="List so many of each.")] = 10,
+    label: options.option(str, "CLASS", "Explain this class, and not the likeliest.") = None,
     device: options.Device = "auto",
     json: options.Json = False,
 ) -> None:

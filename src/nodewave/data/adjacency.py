@@ -5,13 +5,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nodewave.runtime.errors import a_few
 from nodewave.runtime.notes import note
 
 
-def merge_edges(sources: Any, targets: Any, weights: Any, n_nodes: int, how: str = "max") -> Any:
+def merge_edges(
+    sources: Any, targets: Any, weights: Any, n_nodes: int, how: str = "max", ids: Any = None
+) -> Any:
     """Make one undirected edge of all that join two nodes, with their largest or total weight."""
     keep = sources != targets
-    notes = note("self_loops", keep.size - np.count_nonzero(keep), "self loops, dropped")
+    examples = (
+        "" if ids is None or keep.all() else f" (at {a_few(ids.gather(sources[~keep][:4]), 3)})"
+    )
+    notes = note("self_loops", keep.size - np.count_nonzero(keep), f"self loops{examples}, dropped")
     if weights is not None:
         notes += note("zero_weights", (keep & (weights == 0)).sum(), "edges of weight 0, dropped")
         keep &= weights > 0

@@ -18,6 +18,7 @@ from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.notes import Notes
 from nodewave.storage.state import stored
 from nodewave.tables.cells import as_text, flat_array, text_of
+from nodewave.tables.ids import positions_in
 
 
 @stored("graph", "ids adjacency features notes options similarity names events kinds")
@@ -140,6 +141,8 @@ class BaseGraph:
             keys = pl.Series(map(text_of, values.tolist()), dtype=pl.String)
             found = order[hashes.searchsorted(keys.hash(seed).to_numpy()).clip(max=len(order) - 1)]
             positions = np.where(as_text(self.index.gather(found)) == keys, found, -1)
+            if (positions < 0).any() and not all(map(str.isascii, keys)):  # perhaps in another form
+                positions = positions_in(self.index, keys).astype(np.int64)
         if (unknown := positions < 0).any():
             raise InputError(
                 f"The graph has no node {a_few(values[unknown])} (unknown ids: {unknown.sum():,}). "

@@ -21,6 +21,7 @@ MOST_ROWS, MOST_SPARSE_ROWS, MOST_NUMBERS = 5000, 11_000, 30_000_000
 VIEWS = {
     "scaled": ("the signals", "features"),
     "standard": ("standardised signals", "features"),
+    "peaks": ("the strongest nodes", "features"),
     "filtered": ("graph-filtered signals", "both"),
     "shuffled": ("signals filtered over a shuffled graph", "shuffled"),
     "band_power": ("band power", "features"),
@@ -58,7 +59,9 @@ class KernelMachine(Member):
         mean = np.asarray(x.mean(axis=0))
         scale = max(float(squares(x).mean() - mean @ mean), 1e-6 * float(mean @ mean)) or 1.0
         worth = float(problem.standing.held_out.weights.mean())
-        trial = Trial(gram(x, x, self.width, scale), problem.labels.take(rows), worth)
+        trial = Trial(
+            gram(x, x, self.width, scale), problem.labels.take(rows), worth, inputs.discount
+        )
         scores = np.zeros((len(problem.labels.values), trial.y.shape[1]), np.float32)
         n_rows, n_seen = len(rows), int((inputs.splits[0, rows] < 0).sum())
         if inputs.is_large:
@@ -95,30 +98,30 @@ class KernelMachine(Member):
 
 
 class Trial(NamedTuple):
-    """A kernel and its labels. If those come in a few groups, each is ``worth`` less than 1, and
-    their mean says less about the labels to come."""
+    """A kernel and its labels. If those come in groups, each is ``worth`` less than 1."""
 
     kernel: np.ndarray
     labels: Labels
     worth: float
+    discount: float  # the share of their mean that is taken off the outputs
 
     @property
     def y(self) -> np.ndarray:
         return self.labels.matrix().astype(float)
 
     def take(self, rows: np.ndarray) -> "Trial":
-        return Trial(self.kernel[np.ix_(rows, rows)], self.labels.take(rows), self.worth)
+        return Trial(self.kernel[np.ix_(rows, rows)], self.labels.take(rows), *self[2:])
 
     def solve(self, penalty: float, sizes: list[int]) -> list[tuple[np.ndarray, np.ndarray]]:
         """Return the weights and the intercept from the first so many rows."""
         found = coefficients(self.kernel, self.y, penalty, sizes)
         means = (self.y[:size].mean(axis=0, dtype=np.float32) for size in sizes)
-        return [(own.astype("f"), (self.worth - 1) * mean) for own, mean in zip(found, means)]
+        return [(own.astype("f"), -self.discount * mean) for own, mean in zip(found, means)]
 
     def best(self, splits: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the penalty whose unseen outputs are best, and those."""
         tried = (
-            (p, cross_validated(self.kernel, self.y, splits, p, 1 - self.worth)) for p in PENALTIES
+            (p, cross_validated(self.kernel, self.y, splits, p, self.discount)) for p in PENALTIES
         )
         return min(tried, key=lambda pair: self.factor(pair[1])[1])
 
@@ -141,5 +144,5 @@ def _affordable(inputs: Any, view: Any) -> np.ndarray:
     most = min(MOST_ROWS, max(MOST_NUMBERS // first.shape[1], 500))
     if scipy.sparse.issparse(first) and first.shape[1] > MOST_ROWS:  # many words need many texts
         most = MOST_SPARSE_ROWS
-    others = np.random.default_rng(0).permutation(np.flatnonzero(parts < 0))
+    others = np.random.default_rng(0).permutation(np.flatnonzero(parts == -1))
     return np.r_[np.sort(others[:most]), np.flatnonzero(parts >= 0)]

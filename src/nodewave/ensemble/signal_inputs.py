@@ -16,6 +16,7 @@ from nodewave.features.courses import (
 )
 from nodewave.features.scaling import Scaler, fit_signal_scaler
 from nodewave.features.signal_kinds import SignalKind, sample_of
+from nodewave.graph_ops.embedding import unit_rows
 from nodewave.graph_ops.normalize import transitions
 from nodewave.linalg.matrices import Matrix, dense, join, reciprocal
 from nodewave.linalg.rows import LazyRows, row_blocks
@@ -31,6 +32,18 @@ class Scaled(NamedTuple):
 
     def __call__(self, values: Matrix) -> Matrix:
         return self.scaler(values)
+
+
+@stored("peaks_view", "is_used power")
+class Peaks(NamedTuple):
+    """Which nodes are strongest, whatever the strength of the whole signal."""
+
+    is_used: np.ndarray
+    power: float = 2.0
+
+    def __call__(self, values: Matrix) -> Matrix:
+        x = np.nan_to_num(dense(values).astype(float)).clip(0) * self.is_used
+        return unit_rows((x * reciprocal(x.max(axis=1, keepdims=True))) ** self.power)
 
 
 @stored("filtered_view", "scaler smoothing steps")
@@ -97,9 +110,10 @@ class SignalInputs:
     graph: Any = None
     kind: SignalKind = field(default_factory=SignalKind)
     unused: Any = ()  # columns
-    splits: Any = None  # (n_repeats, n_signals): each one's fold, or -1 if it is never left out
+    splits: Any = None  # (n_repeats, n_signals): each one's fold; -1 is never left out, -2 unused
     fine_splits: Any = None  # the same, with all signals in some fold
     few_folds: Any = None  # one row of fewer folds, for the costly members
+    discount: float = 0.0  # how little the labels' mean says about those to come
     settings: dict[str, Any] = field(default_factory=dict)  # for the network
     has_positions = False
     _last: tuple[Any, Any, Any] = None, None, None
@@ -108,6 +122,9 @@ class SignalInputs:
     def is_large(self) -> bool:
         """Whether just one part is held out."""
         return bool((self.splits < 0).any())
+
+    def lazily_scaled(self) -> LazyRows:
+        return LazyRows(self.values.shape[0], lambda rows: self.scaled(self.values[rows]))
 
     def seen_as(self, view: Any, rows: Any = None) -> Matrix:
         """Return some signals or all in a view. Members of one view come in turn, and share it."""
@@ -130,6 +147,15 @@ class SignalInputs:
     @cached_property
     def standard(self) -> Any:
         return None if self.kind.are_counts else Standard.of(self.scaled, self.sample)
+
+    @cached_property
+    def peaks(self) -> Any:
+        """For strengths of which most are 0, such as those of radio beacons."""
+        if self.kind.are_counts or self.kind.picture:
+            return None
+        x = np.nan_to_num(dense(self.sample))
+        is_used = ~np.isin(np.arange(x.shape[1]), self.unused)
+        return Peaks(is_used) if x.min() == 0 and (x == 0).mean() > 0.5 else None
 
     @cached_property
     def filtered(self) -> Any:

@@ -37,6 +37,7 @@ MEMBERS: list[Member] = [
     KernelMachine("scaled", 1.0),
     KernelMachine("standard", None),
     KernelMachine("standard", 2.0),
+    KernelMachine("peaks", 1.0),
     KernelMachine("filtered", 1.0),
     KernelMachine("temporal", None),
     KernelMachine("stretches", 1.0),

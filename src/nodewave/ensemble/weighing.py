@@ -108,9 +108,15 @@ def cross_fit(votes: np.ndarray, held_out: Evaluation, start: np.ndarray, seed: 
     for fold in np.unique(folds):
         scores[folds == fold] = votes[folds == fold] @ fit(held_out.usable & (folds != fold))
     has_enough_labels = held_out.has_enough_labels()
-    factor = labels.target.calibrate(scores, labels.values, counts) if has_enough_labels else 0.7
-    if held_out.groups is not None:  # the members were tuned on these few, and the next may differ
-        factor *= counts.sum() / (counts.sum() + 8)
+    # The members were tuned on these few groups, and the next may differ.
+    worth = (
+        None
+        if held_out.groups is None
+        else held_out.worth(labels.target.merits(scores, labels.values) * 1.0)
+    )
+    factor = (
+        labels.target.calibrate(scores, labels.values, counts, worth) if has_enough_labels else 0.7
+    )
     return factor * fit(held_out.usable), (factor * scores).astype(np.float32)
 
 

@@ -18,14 +18,14 @@ from nodewave.estimators.blended import Blended
 from nodewave.estimators.signal_estimator import SignalEstimator, column_graph
 from nodewave.estimators.tasks import Classifier
 from nodewave.evaluation.evaluation import INTERVAL_Z, Evaluation
-from nodewave.evaluation.splits import group_numbers, repeated_folds
+from nodewave.evaluation.splits import group_numbers, repeated_folds, runs_of
 from nodewave.features.signal_kinds import find_kind, find_placeholder
 from nodewave.linalg.matrices import Matrix, dense
 from nodewave.linalg.rows import LazyRows, row_blocks
 from nodewave.readers.api import Graph, grid_graph
 from nodewave.runtime.errors import check_count
 from nodewave.runtime.files import PathLike
-from nodewave.runtime.notes import Note
+from nodewave.runtime.notes import Note, note
 from nodewave.runtime.seeds import Seed
 from nodewave.storage.state import stored
 from nodewave.tables.cells import as_text, series_of
@@ -68,6 +68,7 @@ class SignalBlend(Blended, SignalEstimator):
             check_count(name, value)
         given, labels, names, graph = self._read(X, y, groups)
         groups = None if names is None else group_numbers(names)
+        names, groups = (names, groups) if groups is not None and groups.any() else (None, None)
         data = [given.values, *labels[1:], *([graph.adjacency] if graph else [])]
         with self._job(
             data + ([] if groups is None else [groups]), progress, checkpoint, resume
@@ -89,7 +90,13 @@ class SignalBlend(Blended, SignalEstimator):
             inputs = SignalInputs(signals.values, None, kind, unused, settings=settings)
             inputs.graph = self.graph_ = graph or ranks.shared(_own_graph(signals, inputs))
             own = labels._replace(positions=np.arange(len(labels.values)))
-            self._learn(inputs, own, groups if groups is None or groups.any() else None, job)
+            if (
+                groups is None
+                and (groups := runs_of(inputs.lazily_scaled(), own.values)) is not None
+            ):
+                text = "stretches of rows, each held out whole as neighbouring rows are alike"
+                self.notes_ += note("runs", len(np.unique(groups)), text)
+            self._learn(inputs, own, groups, names is not None, job)
         held = self.blend_.evaluation.labels.positions
         ids = pl.Series(labels.positions[held])
         self.held_out_ids_ = ids if given.ids is None else given.ids.gather(ids)
@@ -113,16 +120,27 @@ class SignalBlend(Blended, SignalEstimator):
         groups = {} if self.group_names_ is None else {"group": self.group_names_}
         return {"id": self.held_out_ids_} | groups
 
-    def _learn(self, inputs: SignalInputs, labels: Labels, groups: Any, job: Job) -> None:
+    def _learn(
+        self, inputs: SignalInputs, labels: Labels, groups: Any, is_named: bool, job: Job
+    ) -> None:
         n_signals = len(labels.values)
         inputs.fine_splits = inputs.splits = repeated_folds(
             labels, groups, 10, 1 if n_signals > 500 else 3, job.seed
         )
         inputs.few_folds = repeated_folds(labels, groups, 3, 1, job.seed)[0]
         if n_signals > MOST_FOLDED:
-            parts = repeated_folds(labels, groups, max(5, n_signals // MOST_HELD_OUT), 1, job.seed)
-            inputs.splits = np.where(parts, -1, 0)
-            inputs.few_folds = inputs.splits[0]
+            parts = repeated_folds(
+                labels, groups, max(5, n_signals // MOST_HELD_OUT * (groups is None)), 1, job.seed
+            )
+            inputs.few_folds = np.where(parts[0], -1, 0)
+            inputs.splits = inputs.few_folds[None].copy()
+            # Large groups could make the part larger than the kernels can afford.
+            spare = np.random.default_rng(0).permutation(np.flatnonzero(parts[0] == 0))[
+                2 * MOST_HELD_OUT :
+            ]
+            inputs.splits[0, spare] = -2
+        if is_named and len(np.unique(np.c_[groups, labels.values], axis=0)) == groups.max() + 1:
+            inputs.discount = 50 / (50 + groups.max())  # a label a group, and so few of them
         is_held = inputs.splits[0] >= 0
         held_out = Evaluation.in_groups(labels, groups).take(is_held)
         standing = Standing(held_out, np.zeros(is_held.sum(), dtype=int))

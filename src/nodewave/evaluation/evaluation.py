@@ -41,12 +41,9 @@ class Evaluation(NamedTuple):
             np.c_[groups, labels.values], axis=0, return_index=True, return_inverse=True
         )
         usable = labels.target.has_peers(labels.values[pairs[1]])[pairs[2]]
-        found = cls.of(labels, usable)._replace(groups=groups)
-        # A group whose labels are all alike is worth little more than one label.
-        own = min(found.worth(column * 1.0) for column in labels.matrix()[:, :20].T)
-        return found._replace(
-            weights=found.weights * np.sqrt(own * found.worth(0 * usable)) / len(groups)
-        )
+        # Their effective number lies between that of the groups and that of the labels.
+        weight = np.sqrt(len(np.unique(groups)) / len(groups))
+        return cls.of(labels, usable, weight)._replace(groups=groups)
 
     def take(self, rows: np.ndarray) -> Self:
         scores = {sees: own[rows] for sees, own in self.scores.items()}

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from nodewave.linalg.matrices import Matrix, dense
 from nodewave.runtime.errors import InputError
 from nodewave.tables.cells import as_text, series_of
 from nodewave.targets.target import Labels
@@ -39,6 +40,23 @@ def repeated_folds(
     return np.stack(
         [labels.target.folds(own, n_folds, seed + r)[inverse] for r in range(n_repeats)]
     )
+
+
+def runs_of(x: Matrix, values: np.ndarray) -> np.ndarray | None:
+    """Cut each class into ten stretches of rows, if rows are far more like the next one of their
+    class than like others, as repeated scans and overlapping windows are."""
+    _, _, strata, sizes = np.unique_all(values)
+    strata = strata if len(sizes) <= len(values) / 20 else 0 * strata
+    rng, order = np.random.default_rng(0), np.argsort(strata, stable=True)
+    places = np.sort(rng.permutation(len(order) - 1)[:200])
+    own, anywhere = dense(x[order[places]]), np.lexsort((rng.random(len(order)), strata))
+    gaps = (dense(x[rows]) - own for rows in (order[places + 1], anywhere[places]))
+    beside, apart = (np.median(np.linalg.norm(gap, axis=1)) for gap in gaps)
+    if len(order) < 100 or beside >= 0.7 * apart:
+        return None
+    sizes = np.bincount(strata)
+    ranks = np.argsort(order) - (np.cumsum(sizes) - sizes)[strata]
+    return 10 * strata + 10 * ranks // sizes[strata]
 
 
 def group_numbers(groups: Any) -> np.ndarray:

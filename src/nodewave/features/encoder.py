@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 import polars as pl
 
 from nodewave.linalg.matrices import Matrix
+from nodewave.runtime.notes import Notes
 from nodewave.tables.column import Column
 
 
@@ -30,6 +31,10 @@ class Encoder(ABC):
     @abstractmethod
     def encode(self, column: Column) -> Matrix:
         """Return (n_rows, width) numbers: NaN for a missing number, zeros for an unseen item."""
+
+    def notes(self, column: Column) -> Notes:
+        """Say what `encode` makes of odd cells."""
+        return ()
 
     def feature_names(self) -> list[str]:
         return [self.name]

@@ -12,18 +12,26 @@ from scipy import sparse
 
 from nodewave.features.encoder import Encoder
 from nodewave.features.items import Category, Items, Text, Vector
-from nodewave.features.numeric import Date, Number, WholeMatrix
+from nodewave.features.numeric import CODE, Clock, Date, Number, WholeMatrix
 from nodewave.linalg.matrices import SPARSE_BELOW, Matrix, dense, entries, join, medians
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.limits import check_memory
 from nodewave.runtime.notes import Notes, note
 from nodewave.storage.state import stored
 from nodewave.tables import names
-from nodewave.tables.cells import as_text
+from nodewave.tables.cells import are_keys, as_text
 from nodewave.tables.column import Column
 from nodewave.tables.table import Reading, Table
 
-KINDS: list[type[Encoder]] = [Vector, Items, Date, Number, Text, Category]  # asked in this order
+KINDS: list[type[Encoder]] = [
+    Vector,
+    Items,
+    Clock,
+    Date,
+    Number,
+    Text,
+    Category,
+]  # asked in this order
 
 
 class Nodes(NamedTuple):
@@ -157,8 +165,8 @@ def _is_useless(cells: pl.Series, ids: pl.Series) -> bool:
     is_plain = len(cells) > 1 and not cells.has_nulls() and not cells.dtype.is_nested()
     if is_plain and (cells == cells[0]).all():  # it would count as evidence about every node
         return True
-    if names.names_rows(cells.name):
-        return cells.is_unique().all()
+    if names.names_rows(cells.name) or cells.name in ("Label", "label"):  # or a name to display
+        return are_keys(cells)
     starts_alike = len(ids) > 2 and str(cells[0]).removesuffix(".0") == str(ids[0])
     return starts_alike and cells[-1] != cells[0] and as_text(cells).equals(as_text(ids))
 
@@ -168,8 +176,10 @@ def _with_numbers(part: Nodes, spared: Collection[str] = ()) -> Nodes:
     if part.table is None or part.table.decimal == ",":
         return part
     columns = part.table.frame.to_dict()
-    for values in part.table.frame.select(pl.col(pl.String).cast(pl.Float64, strict=False)):
-        is_read = values.null_count() == columns[values.name].null_count()
+    text = part.table.frame.select(pl.col(pl.String))
+    are_codes = text.select(pl.all().str.contains(CODE).any())
+    for values, is_code in zip(text.cast(pl.Float64, strict=False), are_codes):
+        is_read = values.null_count() == columns[values.name].null_count() and not is_code[0]
         if is_read and names.plain(values.name) not in spared:
             columns[values.name] = values
     return part._replace(table=replace(part.table, frame=pl.DataFrame(list(columns.values()))))
@@ -191,7 +201,8 @@ def _encode(encoders: Any, fills: Any, parts: list[Nodes], n_nodes: int) -> tupl
     """Encode every column, and fill its gaps with the given ``fills`` or its own median."""
     described, blocks, medians_used = np.zeros(n_nodes, dtype=bool), [], np.empty(0)
     notes, n_missing, masks = Notes(), 0, []
-    for block, part, encoder, column in _blocks(encoders, parts):
+    for block, part, encoder, column, told in _blocks(encoders, parts):
+        notes += told
         if fills is not None and isinstance(encoder, Category):
             rows = encoder.entries(column.cells)["row"].unique()
             text = f"cells of {encoder.name!r} with nothing that training has seen"
@@ -221,14 +232,14 @@ def _encode(encoders: Any, fills: Any, parts: list[Nodes], n_nodes: int) -> tupl
 
 
 def _blocks(encoders: Sequence[Encoder], parts: list[Nodes]) -> Iterator[Any]:
-    """Yield each block with its source, encoder and column; a run of numbers is one block."""
+    """Yield blocks with their source, encoder, column and notes. A run of numbers is one."""
     homes = {name: part for part in parts[::-1] if part.table for name in part.table.frame.columns}
     found = [(*_find(encoder, homes, parts), encoder) for encoder in encoders]
     for _, group in groupby(found, lambda f: id(f[0] if isinstance(f[2], Number) else f[2])):
         part, column, encoder = (run := list(group))[0]
         blocks = [_checked(encoder.encode(column), encoder, part) for _, column, encoder in run]
         block = _side_by_side(blocks) if isinstance(encoder, Number) else blocks[0]
-        yield block, part, encoder, column
+        yield block, part, encoder, column, tuple(n for _, c, e in run for n in e.notes(c))
 
 
 def _side_by_side(columns: list[np.ndarray]) -> np.ndarray:

@@ -10,13 +10,15 @@ from scipy import sparse
 from nodewave.features.encoder import Encoder, is_text
 from nodewave.features.words import WORD, learn_words, weigh_words
 from nodewave.linalg.matrices import Matrix
-from nodewave.runtime.errors import InputError
+from nodewave.runtime.errors import InputError, a_few
+from nodewave.runtime.notes import Notes, note
 from nodewave.storage.state import stored
 from nodewave.tables.cells import UNLABELLED, as_text, present
 from nodewave.tables.column import Column
 from nodewave.tables.ids import positions_in
 
 FEW_ITEMS = 50  # beyond this many, an item that only one node has is dropped: it teaches nothing
+POINT = r"^(POINT ?)?\(?-?\d+\.\d+([,;] ?| )-?\d+\.\d+\)?$"
 BAG_TYPE = pl.List(pl.Struct({"feature": pl.String, "value": pl.Float64}))
 
 
@@ -40,16 +42,34 @@ class Category(Encoder):
 
     @classmethod
     def fit(cls, column: Column) -> Self:
-        counts = cls.entries(column.cells)["feature"].value_counts(name="count").sort("feature")
+        spellings = cls.entries(column.cells)["feature"].value_counts(name="count")
+        by_use = spellings.sort("count", "feature", descending=[True, False])
+        merged = by_use.group_by(_folded(by_use["feature"]).alias("key"))
+        counts = merged.agg(pl.first("feature"), pl.sum("count")).sort("feature")
         kept = counts.filter(pl.col("count") > int(counts.height > FEW_ITEMS))
         return cls(column.cells.name, tuple(kept["feature"]))
 
     def encode(self, column: Column) -> Matrix:
         rows, items, values = self.entries(column.cells).select("row", "feature", "value")
-        columns = positions_in(pl.Series(self.vocabulary, dtype=pl.String), items)
+        columns = positions_in(vocabulary := pl.Series(self.vocabulary, dtype=pl.String), items)
+        if (columns < 0).any() and (folded := _folded(vocabulary)).is_unique().all():
+            columns = positions_in(folded, _folded(items))
         places = rows.cast(pl.Int32).to_numpy()[known := columns >= 0], columns[known]
         shape = len(column.cells), len(self.vocabulary)
         return sparse.csr_array((values.to_numpy()[known], places), shape, np.float32)
+
+    def notes(self, column: Column) -> Notes:
+        if self.kind == "text":
+            return ()
+        vocabulary, items = (
+            pl.Series(self.vocabulary, dtype=pl.String),
+            self.entries(column.cells)["feature"],
+        )
+        others = items.filter(~items.is_in(vocabulary.implode()))
+        others = others.filter(_folded(others).is_in(_folded(vocabulary).implode()))
+        examples = a_few(others.unique(maintain_order=True))
+        text = f"values of {self.name!r} that differ from others only by case ({examples}), merged"
+        return note("respelled_values", len(others), text)
 
     def feature_names(self) -> list[str]:
         return [f"{self.name}{self.joint}{item}" for item in self.vocabulary]
@@ -120,6 +140,8 @@ class Vector(Encoder):
         """Take lists of numbers, equally many in every cell, that are no set of ids."""
         if _is_matrix(column.cells):
             return True
+        if is_text(column) and len(column.filled) and column.filled.str.contains(POINT).all():
+            return True
         first = column.filled.head(1).str.contains(r"\d").all() if is_text(column) else True
         if not first or column.cells.dtype == BAG_TYPE or not Items.claims(column):
             return False
@@ -151,6 +173,11 @@ class Vector(Encoder):
         return [f"{self.name}[{index}]" for index in range(self.length)]
 
 
+def _folded(items: pl.Series) -> pl.Series:
+    """Drop the case, but for short codes in which it may matter, such as the genotype Aa."""
+    return items.str.to_lowercase().zip_with(items.str.len_chars() > 2, items)
+
+
 def _is_matrix(cells: pl.Series) -> bool:
     return cells.dtype == pl.Array and cells.dtype.inner.is_float() and not cells.has_nulls()  # type: ignore[attr-defined]
 
@@ -161,7 +188,11 @@ def _lists(cells: pl.Series) -> pl.Series:
         lists = (cells.arr.to_list() if cells.dtype == pl.Array else cells).cast(pl.List(pl.String))
         return lists.list.eval(pl.element().str.replace(r"^(\d+)\.0$", "${1}"))
     text = present(as_text(cells))
-    text = text.str.strip_chars("[]{}()").str.replace_all(r"(['\"])\s+(['\"])", "${1},${2}")
+    text = (
+        text.str.replace(r"^POINT ?\(", "")
+        .str.strip_chars("[]{}()")
+        .str.replace_all(r"(['\"])\s+(['\"])", "${1},${2}")
+    )
     is_spaced = text.str.contains(r"^[-+.e\d\s]+$").fill_null(False)  # as NumPy prints arrays
     items = text.str.extract_all(r"\S+").zip_with(is_spaced, text.str.extract_all(r"[^,;|]+"))
     bare = pl.element().str.strip_chars(" '\"")

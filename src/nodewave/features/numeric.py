@@ -7,9 +7,13 @@ import polars as pl
 
 from nodewave.features.encoder import Encoder, is_text
 from nodewave.linalg.matrices import Matrix
+from nodewave.runtime.errors import a_few
+from nodewave.runtime.notes import Notes, note
 from nodewave.storage.state import stored
-from nodewave.tables.column import UNIT, Column, days
+from nodewave.tables.cells import as_text
+from nodewave.tables.column import UNIT, Column, days, hours
 
+CODE = r"^0\d+$"  # such as a postal code
 ADVICE = "Correct it or, when training, add --kind '{0}=category' or --ignore '{0}'."
 
 
@@ -25,6 +29,8 @@ class Number(Encoder):
         if not is_text(column):
             return column.is_numeric
         filled = column.filled
+        if filled.str.contains(CODE).any() and filled.str.contains(r"^\d+$").all():
+            return False
         if filled.str.contains(UNIT).all() and filled.n_unique() > 20:
             return True  # so that mixed units are refused
         head = filled.head(1000)
@@ -45,8 +51,37 @@ class Number(Encoder):
         values = column.cells
         if values.dtype != pl.Float32:
             values = column.numbers(self.decimal, self.unit or "")
-            column.checked(values, ADVICE.format(values.name))
+            if values.null_count() > column.cells.null_count():
+                stray = as_text(column.cells).filter(column.unread(values))
+                has_other_unit = self.unit and stray.str.contains(UNIT).any()
+                if has_other_unit or len(stray) > max(values.count(), 1) / 2 or not values.count():
+                    column.checked(values, ADVICE.format(values.name))
         return values.to_numpy()[:, None]
+
+    def notes(self, column: Column) -> Notes:
+        if column.cells.dtype != pl.String:
+            return ()
+        stray = column.cells.filter(column.unread(column.numbers(self.decimal, self.unit or "")))
+        examples = a_few(stray.unique(maintain_order=True))
+        text = f"cells of {self.name!r} that are no numbers ({examples}), taken as empty"
+        return note("stray_cells", len(stray), text)
+
+
+@stored("time_column", "name")
+class Clock(Encoder):
+    """A time of day, in hours."""
+
+    kind = "time"
+
+    @classmethod
+    def claims(cls, column: Column) -> bool:
+        if not is_text(column) or not column.filled.head(5).str.contains(":").any():
+            return column.cells.dtype == pl.Time
+        return bool(hours(column.filled).is_between(0, 24).sum() >= 0.9 * len(column.filled))
+
+    def encode(self, column: Column) -> Matrix:
+        values = hours(as_text(column.cells))
+        return column.checked(values, ADVICE.format(self.name), "time").to_numpy()[:, None]
 
 
 @stored("date_column", "name date_format")

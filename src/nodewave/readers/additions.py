@@ -14,7 +14,8 @@ from nodewave.readers.assemble import assemble
 from nodewave.readers.edges import NO_EDGES, Edges
 from nodewave.readers.features import BAG, nodes_of_matrix, read_features
 from nodewave.readers.kinds import Joined, later_kinds
-from nodewave.readers.networks import Network, read_network
+from nodewave.readers.network import Network
+from nodewave.readers.networks import read_network
 from nodewave.readers.nodes import nodes_of_table
 from nodewave.readers.several import in_one, named_edges, several
 from nodewave.runtime.errors import InputError
@@ -103,7 +104,7 @@ def _network(graph: BaseGraph, edges: Any, reading: Reading, is_lenient: bool) -
     if (table := _as_edge_table(edges)) is not edges:  # pairs have no columns to choose from
         reading = replace(reading, ends=None, weight=None, edge_type=None)
     is_lenient = is_lenient or bool(graph.events and graph.events.types[1:])
-    return read_network(table, reading, None, as_text(graph.index), is_lenient)
+    return read_network(table, reading, None, lambda: as_text(graph.index), is_lenient)
 
 
 def _weighted(graph: BaseGraph, links: Edges, reading: Reading) -> Edges:

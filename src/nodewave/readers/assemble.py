@@ -13,7 +13,7 @@ from nodewave.readers.edges import Edges
 from nodewave.readers.relations import events_of, more_events, says_more
 from nodewave.runtime.errors import InputError
 from nodewave.tables.cells import as_text
-from nodewave.tables.ids import number_ids
+from nodewave.tables.ids import merge_spellings, number_ids
 from nodewave.tables.table import Reading
 
 KEPT_OPTIONS = "id", "name", "ends", "weight", "edge_type", "repeats", "decimal", "unlabelled"
@@ -33,9 +33,16 @@ def assemble(
         ids, (*rows, moved) = number_ids([*first, *(part.ids for part in parts), edges.ids])
         parts = [part._replace(rows=own) for part, own in zip(parts, rows[len(first) :])]
         ends = moved[edges.sources], moved[edges.targets]
+    merged_ids, to, respelled = (
+        (ids, None, ()) if base and base.index is ids else merge_spellings(ids)
+    )
+    if to is not None and (not base or to[base.n_nodes - 1] == base.n_nodes - 1):
+        ids, ends = merged_ids, (to[ends[0]], to[ends[1]])
+        parts = [part._replace(rows=to[part.rows]) for part in parts]
+        edges = edges._replace(notes=edges.notes + respelled)
     if not len(ids):
         raise InputError(f"{edges.origin} has no nodes.")
-    adjacency, merged = merge_edges(*ends, edges.weights, len(ids), reading.repeats)
+    adjacency, merged = merge_edges(*ends, edges.weights, len(ids), reading.repeats, ids)
     notes = (*edges.notes, *(found for part in parts for found in part.notes), *merged)
     names, parts = _split_names(parts, reading, len(ids), base and base.names)
     edges = edges._replace(sources=ends[0], targets=ends[1])

@@ -10,7 +10,7 @@ import polars as pl
 from nodewave.features.encoding import Nodes
 from nodewave.linalg.matrices import as_matrix
 from nodewave.readers.edges import Edges
-from nodewave.readers.nodes import find_id, nodes_of_table
+from nodewave.readers.nodes import find_id, nodes_of_table, row_numbers
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.files import ARRAY_FILES, file_kind, is_path, opening
 from nodewave.tables import names
@@ -41,6 +41,8 @@ def read_features(source: Any, edges: Edges, reading: Reading) -> Nodes:
         return _by_row(nodes_of_matrix(source, None, "The features"), edges)
     known = as_text(edges.ids) if len(edges.ids) else None
     table = read_table(source, reading, "feature", known)
+    if is_path(source) and reading.id is None and row_numbers(table, known) is not None:
+        return nodes_of_table(table, reading, known)
     id_name = find_id(table, reading, known)
     if not is_path(source) and not _holds_ids(table, id_name, reading, known):
         return _by_row(Nodes(table.origin, given_ids(None, table.frame.height), table), edges)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -13,7 +14,8 @@ from nodewave.graph_ops.neighbors import link_similar
 from nodewave.readers.assemble import assemble
 from nodewave.readers.edges import Edges
 from nodewave.readers.features import read_features
-from nodewave.readers.hetero import tables_of_hetero
+from nodewave.readers.formats.hetero import tables_of_hetero
+from nodewave.readers.formats.ogb import files_of_folder
 from nodewave.readers.kinds import (
     Joined,
     find_kinds,
@@ -23,14 +25,15 @@ from nodewave.readers.kinds import (
     with_own_columns,
 )
 from nodewave.readers.labels import GraphWithLabels, find_target, labels_as_arrays, split_labels
-from nodewave.readers.networks import Network, read_network
-from nodewave.readers.nodes import nodes_of_table, stacked
+from nodewave.readers.network import Network
+from nodewave.readers.networks import read_network
+from nodewave.readers.nodes import find_id, nodes_of_table, stacked
 from nodewave.readers.several import in_one, named_edges, several
-from nodewave.runtime.errors import InputError
+from nodewave.runtime.errors import InputError, a_few
+from nodewave.runtime.files import is_path
 from nodewave.runtime.notes import Note, Notes, note
 from nodewave.tables.cells import as_text
-from nodewave.tables.header import UnclearHeader
-from nodewave.tables.ids import check_overlap, number_ids
+from nodewave.tables.ids import check_overlap, mostly_known, number_ids, positions_in
 from nodewave.tables.names import plain
 from nodewave.tables.read import read_table
 from nodewave.tables.table import Reading, Table
@@ -53,7 +56,16 @@ def read_sources(sources: Sources, reading: Reading, has_labels: bool = True) ->
     if hasattr(sources.edges, "node_items"):
         edges, nodes = tables_of_hetero(sources.edges, has_labels)
         sources = sources._replace(edges=edges, nodes=nodes)
-    lists, (_, own_table, own_features, saved) = _read_edges(sources, reading, has_labels)
+    if is_path(folder := several(sources.edges).get(None)) and Path(folder).is_dir():  # type: ignore[arg-type]
+        found: Any = files_of_folder(Path(folder))  # type: ignore[arg-type]
+        sources = sources._replace(
+            **{
+                r: p
+                for r, p in found.items()
+                if r == "edges" or (getattr(sources, r) is None and (has_labels or r != "labels"))
+            }
+        )
+    lists, (_, own_table, own_features, saved, _) = _read_edges(sources, reading, has_labels)
     base, labels = saved or (None, None)
     labels = labels if has_labels else None
     tables, parts, homes, target = _read_tables(
@@ -120,13 +132,23 @@ def _read_edges(
 
 
 def _read_network(source: Any, sources: Sources, reading: Reading, is_lenient: bool) -> Network:
-    try:
-        return read_network(source, reading, sources.ids, None, is_lenient)
-    except UnclearHeader:
-        if not (listings := several(sources.nodes) or several(sources.labels)):
-            raise
-        firsts = (read_table(s, reading, "node").frame.to_series() for s in listings.values())
-        return read_network(source, reading, None, pl.concat(map(as_text, firsts)), is_lenient)
+    def listed() -> pl.Series | None:
+        listings = several(sources.nodes) or several(sources.labels)
+        tables = (read_table(source, reading, "node") for source in listings.values())
+        return (
+            pl.concat(as_text(t.frame[find_id(t, reading)]) for t in tables) if listings else None
+        )
+
+    network = read_network(source, reading, sources.ids, listed, is_lenient)
+    aliases = network.aliases
+    known = (
+        listed()
+        if aliases is not None and aliases.drop_nulls().n_unique() == len(aliases)
+        else None
+    )
+    if aliases is None or known is None or not mostly_known(aliases, known):
+        return network
+    return network._replace(edges=network.edges._replace(ids=aliases.alias("id")))
 
 
 def _read_tables(
@@ -213,8 +235,10 @@ def _mismatches(joined: Joined) -> Notes:
         if len(other.ids):
             shared = check_overlap(other.ids, part.ids, (other.origin, part.origin))
             for one, two in [(part, other), (other, part)][: 1 if kinds else 2]:
-                text = f"ids in {one.origin} but not in {two.origin}, kept"
-                notes += note("unmatched_ids", len(one.ids) - shared, text)
+                if n_alone := len(one.ids) - shared:
+                    alone = a_few(one.ids.filter(positions_in(two.ids, one.ids) < 0), 3)
+                    text = f"ids in {one.origin} but not in {two.origin} ({alone}), kept"
+                    notes += note("unmatched_ids", n_alone, text)
     return notes
 
 

@@ -146,7 +146,8 @@ def usual_target(table: Table, reading: Reading) -> str | None:
     """Return the column of labels: one with a usual name, or the only choice."""
     if (found := table.usual(names.LABEL, "--target")) is not None:
         return found
-    frame = table.frame
+    if (frame := table.frame).width == 1 and not table.has_header:
+        return frame.columns[0]
     if table.lookup("x") is None and (
         found := table.lookup("y") or table.lookup("gnd")
     ):  # beside x, it is a coordinate
@@ -163,7 +164,7 @@ def usual_target(table: Table, reading: Reading) -> str | None:
 
 def _are_names(table: Table, target: str) -> bool:
     """Graph files and Gephi's tables keep each node's display name under ``label``."""
-    cells = table.frame[target]
-    may_be = (len(cells) > 20 and table.frame.width > 2) or file_kind(table.origin) in GRAPH_FILES
+    cells, is_graph = table.frame[target], file_kind(table.origin) in GRAPH_FILES
+    may_be = len(cells) > 10 or is_graph or (table.frame.width > 2 and target == "Label")
     is_text = cells.dtype == pl.String and not cells.has_nulls()
     return may_be and is_text and cells.n_unique() > 0.9 * len(cells)

@@ -6,23 +6,27 @@ from typing import Any
 import polars as pl
 
 from nodewave.features.encoding import Nodes
+from nodewave.readers.edge_shapes import named_ends
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.files import file_kind, stem_of
 from nodewave.runtime.notes import note
 from nodewave.tables import names
+from nodewave.tables.cells import are_keys, as_text
 from nodewave.tables.ids import given_ids, id_column, mostly_known, number_ids
 from nodewave.tables.table import Reading, Table
-from nodewave.tables.things import thing_of
+from nodewave.tables.things import thing_of, words_of
 from nodewave.targets.labels import label_column
 
 
 def nodes_of_table(table: Table, reading: Reading, known: Any = None, target: Any = None) -> Nodes:
     """Split a table into ids and the rest, in which the labels of ``target`` are settled."""
-    id_name: str | None = find_id(table.without(target), reading, known)
-    if known is None and reading.id is None and _is_measurement(table, str(id_name)):
-        id_name = None
-    ids = given_ids(None, table.frame.height) if id_name is None else id_column(table, id_name)
-    used = "rows numbered from 0" if id_name is None else f"id {id_name!r}"
+    numbers = None if reading.id else row_numbers(table.without(target), known)
+    id_name = None if numbers is not None else find_id(table.without(target), reading, known)
+    if known is None and reading.id is None and id_name and _is_measurement(table, id_name):
+        id_name, numbers = None, given_ids(None, table.frame.height)
+    ids = id_column(table, id_name) if id_name else numbers
+    assert ids is not None
+    used = f"id {id_name!r}" if id_name else f"rows numbered from {ids[0]}"
     used += f", target {target!r}" if target is not None else ""
     notes, rest = (table.read_note(used), *table.notes), table.without(id_name)
     if target is not None:
@@ -36,8 +40,11 @@ def nodes_of_table(table: Table, reading: Reading, known: Any = None, target: An
             rest = replace(rest, frame=rest.frame.select(filled.over(pl.lit(ids)))).take(first)
         notes += note("repeated_rows", n_repeats, "rows that repeat a node, merged")
         ids = ids.filter(first)
-    kind = thing_of(id_name or "") or thing_of(
-        stem_of(table.origin) if file_kind(table.origin) else ""
+    sides = {"left", "right"}.intersection(words_of(id_name or ""))
+    kind = (
+        next(iter(table.kinds or sides), "")
+        or thing_of(id_name or "")
+        or thing_of(stem_of(table.origin) if file_kind(table.origin) else "")
     )
     return Nodes(table.origin, ids, rest if rest.frame.width else None, notes=notes, kind=kind)
 
@@ -57,6 +64,33 @@ def stacked(parts: list[Nodes], ends: list[str], target: str | None) -> Nodes | 
     notes = tuple(found for part in parts for found in part.notes)
     notes += note("stacked_tables", len(parts), "node tables with the same columns, read as one")
     return Nodes(origin, ids, Table(origin, frame, decimal=tables[0].decimal), notes=notes)
+
+
+def row_numbers(table: Table, known: pl.Series | None) -> pl.Series | None:
+    """Return the ids of a table that has none, if the edges name their ends by its rows."""
+    frame = table.frame
+    if known is None or any(names.is_key(c) or names.plain(c) in names.ID for c in frame.columns):
+        return None
+    if frame.width:
+        first = (
+            frame.to_series().cast(pl.String, strict=False)
+            if not frame.dtypes[0].is_nested()
+            else None
+        )
+        is_varied = first is not None and first.n_unique() > 0.9 * frame.height
+        if first is None or (is_varied and are_keys(first.unique())):
+            return None
+    numbers = known.cast(pl.Int64, strict=False)
+    n_rows = frame.height if frame.width or table.rows is None else len(table.rows)
+    low, high = numbers.min() or 0, numbers.max() or 0
+    start = int(high == n_rows)
+    if numbers.has_nulls() or low < start or not 0.8 * n_rows <= high + 1 - start <= n_rows:  # type: ignore[operator]
+        return None
+    if table.rows is not None and table.rows[-1] - table.rows[0] >= n_rows:
+        raise InputError(
+            f"{table.origin} has no ids, and empty rows. Add an id column, or fill them in."
+        )
+    return given_ids(None, n_rows) + start
 
 
 def find_id(table: Table, reading: Reading, known: pl.Series | None = None) -> str:
@@ -100,6 +134,15 @@ def _check_repeats(table: Table, ids: pl.Series, cells: pl.Series) -> None:
     distinct = rows.unique(["id", "cell"], keep="first", maintain_order=True)
     if (clash := distinct.filter(pl.len().over("id") > 1)).height:
         (one, node, a), (other, _, b) = clash.filter(pl.col("id") == clash["id"][0]).head(2).rows()
+        if named_ends(table) or (
+            table.frame.width < 4
+            and mostly_known(cells, as_text(ids).unique())
+            and cells.n_unique() > 3
+        ):
+            raise InputError(
+                f"{table.origin} looks like a list of edges, not of nodes. Are the files swapped? "
+                "The edges come first, and the table of nodes after --nodes."
+            )
         raise InputError(
             f"{table.origin}: the id {node!r} differs in {cells.name!r}, in row {table.row(one)} "
             f"({a!r}) and row {table.row(other)} ({b!r}). Keep one row a node, or choose the ids "

@@ -44,7 +44,8 @@ def _graph(data: SignalFile, reading: Reading, edges: Any, points: Any, grid: An
     if sum(source is not None for source in (edges, points, grid)) > 1:
         raise InputError("Give only one of --graph, --coordinates and --grid.")
     if edges is not None:
-        network = read_network(edges, reading, known_ids=as_text(_node_ids(data.signals)))
+        network = read_network(edges, reading, listed=lambda: as_text(_node_ids(data.signals)))
+        _check_not_nodes(network.edges, data)
         return _graph_of_edges(network.listed(), data, reading)
     if points is not None:
         return _graph_of_points(points, data, reading)
@@ -58,6 +59,16 @@ def _graph(data: SignalFile, reading: Reading, edges: Any, points: Any, grid: An
             "reshape images to (samples, pixels)."
         )
     return grid_graph(int(sides[1]), int(sides[2]), ids=data.signals.columns)
+
+
+def _check_not_nodes(edges: Edges, data: SignalFile) -> None:
+    rows, columns = data.signals.ids, as_text(_node_ids(data.signals))
+    joins_rows = rows is not None and mostly_known(edges.ids, as_text(rows).unique())
+    if joins_rows and not mostly_known(edges.ids, columns) and len(edges.ids) > len(columns) + 1:
+        raise InputError(
+            f"{edges.origin} joins the rows of {data.origin}, not its columns. To label such "
+            f"nodes, run: nodewave label {edges.origin} --nodes {data.origin}"
+        )
 
 
 def match_graph(signals: Signals, graph: Graph) -> tuple[Graph, tuple[str, ...] | None]:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from nodewave.data.signals import Signals
 from nodewave.linalg.matrices import as_numbers, checked_csr, entries, from_torch
+from nodewave.readers.edge_shapes import named_ends
 from nodewave.readers.labels import usual_target
 from nodewave.readers.long_signals import find_places, pivot
 from nodewave.readers.signal_roles import Layout, Roles, blocks_of_time, find_roles
@@ -17,7 +18,7 @@ from nodewave.runtime.files import ARRAY_FILES, PathLike, file_kind
 from nodewave.runtime.notes import Notes, note
 from nodewave.tables import names
 from nodewave.tables.arrays import first_of, one_of, read_arrays
-from nodewave.tables.cells import as_text, flat_array, series_of
+from nodewave.tables.cells import are_keys, as_text, flat_array, series_of
 from nodewave.tables.column import Column
 from nodewave.tables.read import as_frame, read_table
 from nodewave.tables.table import Name, Reading, Table
@@ -50,6 +51,10 @@ def read_signal_file(
         signals, table = _from_arrays(source)
     else:
         table = read_table(source, reading, "signal", names=wanted or ())
+        if named_ends(table) and table.frame.width < 5 and reading.target is None:
+            raise InputError(
+                f"{table.origin} lists edges. To label their nodes, use nodewave label."
+            )
 
     def find(name: Name | None, option: str) -> Any:
         return name and (table.lookup(name) if later else table.column(name, option))
@@ -91,7 +96,11 @@ def read_signal_file(
         signals = pivot(signals, places)._replace(groups=groups)
         labels = None if labels is None else labels.gather(places.firsts)
     if labels is not None:
-        notes += note("unlabelled_signals", labels.null_count(), "rows with no label, not used")
+        notes += note(
+            "unlabelled_signals",
+            labels.null_count(),
+            "rows with no label, not used (if they are nodes to label, use nodewave label)",
+        )
     used = [f"{role} {name!r}" for role, name in (("target", target), ("id", id_name)) if name]
     read = table.read_note(", ".join([*used, f"{signals.n_nodes:,} nodes"]))
     read = read._replace(count=table.frame.height or signals.values.shape[0])
@@ -197,7 +206,7 @@ def signals_of_frame(data: Any, wanted: Wanted, labels: Any, nodes: Any) -> Sign
 def signals_of_table(table: Table, wanted: Wanted = None) -> Signals:
     """Read the columns as numbers. One such as ``id`` or ``sample_id`` names the signals."""
     keys = [c for c in table.frame if names.names_rows(c.name) and c.name not in (wanted or ())]
-    keys = [c for c in keys if c.is_unique().all() or names.plain(c.name) == "id"]
+    keys = [c for c in keys if are_keys(c) or names.plain(c.name) == "id"]
     frame = table.frame.drop(cells.name for cells in keys)
     if wanted is not None:
         folded = {name.casefold() for name in wanted}
@@ -213,7 +222,8 @@ def signals_of_table(table: Table, wanted: Wanted = None) -> Signals:
         if values.null_count() > cells.null_count() or table.decimal == ",":
             advice = (
                 f"Correct it, or add --group '{cells.name}' if it says who or which trial a row is "
-                "from. Otherwise leave it out with --ignore."
+                "from. Otherwise leave it out with --ignore. For a table of nodes with edges "
+                "between them, use nodewave label."
             )
             values = (column := Column(cells, table)).checked(column.numbers(), advice)
         columns.append(values.alias(cells.name))

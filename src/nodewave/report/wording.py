@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from nodewave.runtime.notes import Note, named, percent
+from nodewave.runtime.notes import Note, counted, named, percent
 
 Summary = dict[str, Any]  # plain data, ready for JSON
 Line = tuple[str, str]  # a heading, which may be empty, and its text
@@ -26,7 +26,7 @@ DIFFERENCES = {  # how the labelled nodes differ from the rest, and which nodes 
 
 
 def summary_lines(summary: Summary) -> Iterator[str]:
-    notes = _under("Read", [str(Note(**found)) for found in summary["notes"]])
+    notes = _under("Read", [Note(**found).line for found in summary["notes"]])
     for heading, text in [*input_facts(summary), *notes, *_results(summary), *_files(summary)]:
         yield f"{heading:9}{text}"
 
@@ -34,15 +34,16 @@ def summary_lines(summary: Summary) -> Iterator[str]:
 def input_facts(facts: Summary) -> list[Line]:
     lines = []
     if "signals" in facts:
-        edges = "" if facts["edges"] is None else f", {facts['edges']:,} edges"
-        groups = "" if facts["groups"] is None else f", from {facts['groups']:,} groups"
+        edges = "" if facts["edges"] is None else f", {counted(facts['edges'], 'edge')}"
+        groups = "" if facts["groups"] is None else f", from {counted(facts['groups'], 'group')}"
         channels = f" with {facts['channels']:,} channels" * (facts["channels"] > 1)
-        nodes = f"{facts['nodes']:,} nodes{channels}"
+        nodes = counted(facts["nodes"], "node") + channels
         lines.append(("Signals", f"{facts['signals']:,} on {nodes}{edges}{groups}"))
     elif "edges" in facts:
-        nodes = f"{facts['nodes']:,} nodes ({facts['isolated_nodes']:,} isolated)"
-        sizes = "{edges:,} edges, {features:,} features".format(**facts)
-        lines.append(("Graph", f"{nodes}, {sizes}"))
+        nodes, *sizes = (counted(facts[f"{noun}s"], noun) for noun in ("node", "edge", "feature"))
+        lines.append(
+            ("Graph", f"{nodes} ({facts['isolated_nodes']:,} isolated), {', '.join(sizes)}")
+        )
     return lines + _under("Labels", list(_label_facts(facts)))
 
 
@@ -83,18 +84,21 @@ def _label_facts(facts: Summary) -> Iterator[str]:
     if not (classes := facts.get("classes")):
         return
     sizes = _listed([f"{name} ({size:,})" for name, size in classes.items()])
-    yield f"{facts['labelled']:,} in {len(classes):,} classes: {sizes}"
+    yield f"{facts['labelled']:,} in {counted(len(classes), 'class')}: {sizes}"
     if (n_pairs := facts.get("labelled_neighbour_pairs", 0)) > 1:
         share, chance = facts["neighbour_agreement"], f"by chance, {facts['chance_agreement']:.0%}"
         yield f"labelled neighbours agree in {percent(share)} of {n_pairs:,} pairs ({chance})"
     if n_parts := facts.get("parts_without_label"):
         n_nodes = facts["nodes_without_path_to_label"]
-        yield f"parts of the graph with no label: {n_parts:,}, with {n_nodes:,} nodes"
+        yield f"parts of the graph with no label: {n_parts:,}, with {counted(n_nodes, 'node')}"
 
 
 def _results(facts: Summary) -> Iterator[Line]:
     if size := facts.get("batch_size"):
-        yield "Trained", f"{facts['epochs']:,} epochs, in sampled batches of {size:,} labels"
+        yield (
+            "Trained",
+            f"{counted(facts['epochs'], 'epoch')}, in sampled batches of {size:,} labels",
+        )
     if counts := facts.get("status"):
         text = "{predicted:,} predicted, {given:,} given, {no_evidence:,} without evidence"
         yield "Result", text.format(**counts)
@@ -232,4 +236,6 @@ def _under(heading: str, texts: list[str]) -> list[Line]:
 
 
 def _listed(items: list[str]) -> str:
-    return ", ".join(items[:MOST_LISTED]) + ", …" * (len(items) > MOST_LISTED)
+    return ", ".join(items[:MOST_LISTED]) + f", and {len(items) - MOST_LISTED:,} more" * (
+        len(items) > MOST_LISTED
+    )

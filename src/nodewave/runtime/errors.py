@@ -6,6 +6,8 @@ from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
+from nodewave.runtime.advice import in_python
+
 
 class InputError(ValueError):
     """The input cannot be used. The message names the place, the value and the way out.
@@ -14,6 +16,9 @@ class InputError(ValueError):
     Traceback (most recent call last):
     nodewave.runtime.errors.InputError: height must be a whole number of at least 1, not 0.
     """
+
+    def __str__(self) -> str:
+        return in_python(super().__str__())
 
 
 def a_few(values: Iterable[Any], most: int = 5) -> str:

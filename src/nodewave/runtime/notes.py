@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, SupportsInt
 
+from nodewave.runtime.advice import in_python
+
 
 class Note(NamedTuple):
     """One counted fact: ``kind`` is for programs, ``text`` for people."""
@@ -10,8 +12,13 @@ class Note(NamedTuple):
     count: int  # type: ignore[assignment]
     text: str
 
-    def __str__(self) -> str:
+    @property
+    def line(self) -> str:
+        """The note as the command line shows it."""
         return f"{self.text}: {self.count:,}" if self.count else self.text
+
+    def __str__(self) -> str:
+        return in_python(self.line)
 
 
 Notes = tuple[Note, ...]
@@ -20,6 +27,11 @@ Notes = tuple[Note, ...]
 def note(kind: str, count: SupportsInt, text: str) -> Notes:
     """Return the note, or none if there is nothing to report."""
     return (Note(kind, int(count), text),) if count else ()
+
+
+def counted(count: int, noun: str) -> str:
+    """Write "1 edge" or "2 edges"."""
+    return f"{count:,} {noun}{('es' if noun.endswith('s') else 's') * (count != 1)}"
 
 
 def percent(share: float) -> str:

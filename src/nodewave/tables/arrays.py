@@ -15,6 +15,7 @@ from scipy import sparse
 
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.files import PathLike, file_kind, opening
+from nodewave.runtime.limits import MAX_NODES, check_limit, check_memory
 from nodewave.tables.delimited import read_text
 
 MAPPED_FROM = 2**26  # bytes
@@ -22,7 +23,10 @@ MAPPED_FROM = 2**26  # bytes
 MALFORMED = r"[^0-9\s.e+naif-]|\.[0-9]*\.|e[-+]?(\s|[0-9]*[.enaif])|[0-9.][naif]"
 CSR_PARTS = "data", "indices", "indptr", "shape"
 ONLY = ""  # the name of the array in a file that holds just one
-FEATURE_ARRAYS = ("attr", "features", "node_features", "X", "x")
+EDGE_ARRAYS = ("adj", "adjacency", "edges", "edge_index", "A", "network", "Network")
+LABEL_ARRAYS = ("labels", "y", "node_labels", "label", "Label")
+FEATURE_ARRAYS = ("attr", "features", "node_features", "X", "x", "Attributes")
+NEEDED = (*EDGE_ARRAYS, *LABEL_ARRAYS, *FEATURE_ARRAYS, "ids", "nodes", "channels", "subject")
 
 
 def read_arrays(path: PathLike) -> dict[str, Any]:
@@ -36,7 +40,11 @@ def read_arrays(path: PathLike) -> dict[str, Any]:
         if file_kind(path) == ".npy":
             return {ONLY: np.load(path, mmap_mode="r")}
         with Path(path).open("rb") as file, np.load(file) as members:
-            arrays = {name: _member(path, members, name) for name in members}
+            arrays = {
+                name: _member(path, members, name)
+                for name in members
+                if _is_plain(path, members, name)
+            }
         if "format" in arrays:
             return {ONLY: sparse.load_npz(path)}
         for name in [key.removesuffix("_indptr") for key in arrays if key.endswith("_indptr")]:
@@ -61,6 +69,13 @@ def _matlab(path: Path) -> dict[str, Any]:
 def _matrix_market(path: Path) -> Any:
     """Give SciPy only plain numbers: it drops the rest of one at any character that it lacks."""
     head, body = re.split(r"(?m)^(?!\s*%)", read_text(path, "latin1") + "\n", maxsplit=1)
+    if sizes := re.match(r"\s*(\d+)\s+(\d+)(?:[ \t]+(\d+))?", body):
+        n_rows, n_columns, n_entries = (int(size or 0) for size in sizes.groups())
+        check_limit(
+            f"Nodes in {path}", max(n_rows, n_columns), MAX_NODES, "Use a part of the graph."
+        )
+        n_bytes = 40 * n_rows + 16 * (n_entries if sizes[3] else n_rows * n_columns)
+        check_memory(f"The matrix of {path}", n_bytes, "Is its line of sizes right?")
     # Fortran writes exponents as 1.5D-03 and 1.5-103.
     numbers = re.sub(rb"([-+])(?<=[\d.][-+])", rb"e\1", body.encode().lower().replace(b"d", b"e"))
     if b"%" in numbers:
@@ -74,6 +89,22 @@ def _matrix_market(path: Path) -> Any:
     return scipy.io.mmread(plain, spmatrix=False)
 
 
+def _is_plain(path: PathLike, members: Any, name: str) -> bool:
+    """Say whether a member is an array without pickles. Another is skipped, unless it is needed."""
+    if f"{name}.npy" not in members.zip.namelist():
+        return False
+    with members.zip.open(f"{name}.npy") as member:
+        is_plain = (
+            npy.read_magic(member) != (1, 0) or not npy.read_array_header_1_0(member)[2].hasobject
+        )
+    if not is_plain and name in NEEDED:
+        raise InputError(
+            f"{path}: {name!r} holds pickled Python objects, which could run code. Save it as "
+            "numbers or text, for instance with .astype(str)."
+        )
+    return is_plain
+
+
 def _member(path: PathLike, members: Any, name: str) -> np.ndarray:
     """Read an array of an .npz file. A large one that is not compressed stays in the file."""
     entry = next((e for e in members.zip.infolist() if e.filename == f"{name}.npy"), None)
@@ -85,8 +116,6 @@ def _member(path: PathLike, members: Any, name: str) -> np.ndarray:
         (shape, by_column, kind), start = npy.read_array_header_1_0(member), member.tell()
         while member.read(2**24):  # which checks the file's checksum
             pass
-    if kind.hasobject:
-        raise ValueError(f"{name} holds Python objects")
     lengths = np.fromfile(path, "<u2", 2, offset=entry.header_offset + 26)  # of its zip header
     start += entry.header_offset + 30 + int(lengths.sum())
     return np.memmap(path, kind, "r", start, shape, "F" if by_column else "C")

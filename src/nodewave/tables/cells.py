@@ -92,6 +92,13 @@ def blanked(cells: pl.Series, mask: Any) -> pl.Series:
     return cells.set(pl.Series(mask).fill_null(False), None)  # type: ignore[arg-type]
 
 
+def are_keys(cells: pl.Series) -> bool:
+    """Say whether all cells differ, and none is a fraction: those are never ids."""
+    if cells.dtype.is_nested() or not cells.is_unique().all():
+        return False
+    return not as_text(cells).str.contains(r"^[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?$").any()
+
+
 def are_floats(cells: pl.Series) -> bool:
     """Spot a whole column of ``7.0`` or ``7.000e+00``, as pandas and NumPy write typed floats."""
     pattern = r"^-?\d+\.(0|\d{6,}e\+\d\d)$"

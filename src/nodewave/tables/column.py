@@ -115,11 +115,22 @@ def days(cells: pl.Series, pattern: str | None) -> pl.Series:
         return cells.dt.epoch("s") / 86_400
     cells = as_text(cells)
     dates = cells.str.replace(TIME, "").str.to_date(pattern or DATE_FORMATS[0], strict=False)
-    *clock, half = cells.str.extract_groups(TIME).struct.unnest()
-    hours, minutes, seconds = (part.cast(pl.Float64).fill_null(0) for part in clock)
-    hours = (hours % 12 + 12 * (half.str.to_lowercase() == "pm").cast(pl.Int8)).fill_null(hours)
     whole = blanked(dates, dates.dt.year() < 1000).cast(pl.Int32)
-    return whole + (3600 * hours + 60 * minutes + seconds) / 86_400
+    return whole + _seconds(cells, TIME).fill_null(0) / 86_400
+
+
+def hours(cells: pl.Series) -> pl.Series:
+    """Read times of day."""
+    return (
+        _seconds(cells, TIME.replace("[T ]", "^(?:1899-12-3[01] )?")) / 3600
+    )  # Excel adds that day
+
+
+def _seconds(cells: pl.Series, pattern: str) -> pl.Series:
+    *clock, half = cells.str.extract_groups(pattern).struct.unnest()
+    whole, minutes, seconds = (part.cast(pl.Float64) for part in clock)
+    whole = (whole % 12 + 12 * (half.str.to_lowercase() == "pm").cast(pl.Int8)).fill_null(whole)
+    return 3600 * whole + 60 * minutes + seconds.fill_null(0)
 
 
 def _bare(cells: pl.Series, unit: str | None) -> pl.Series:

@@ -14,6 +14,7 @@ import polars as pl
 from nodewave.runtime.errors import InputError
 from nodewave.runtime.limits import MAX_COLUMNS, check_limit
 from nodewave.runtime.notes import Notes, note
+from nodewave.tables.dialects import check_start, check_suffix, with_konect_names
 from nodewave.tables.names import HEADER_WORDS, plain
 from nodewave.tables.output import unguard
 from nodewave.tables.table import Reading, Table
@@ -23,6 +24,10 @@ SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 COMMENTS = re.compile(r"(?:[ \t]*(?:[#%](?:[\s#%=*-].*)?|sep=.)?\n)*")
 NETWORKX = re.compile(r"\S+ \S+ \{('.*)?\}\n")  # as write_edgelist puts an edge's attributes
 SAMPLE = 8_000  # characters that show the dialect
+
+
+class UnevenRows(InputError):
+    """Some row has more cells than the others."""
 
 
 def read_text(path: Path, encoding: str) -> str:
@@ -45,7 +50,9 @@ def read_text(path: Path, encoding: str) -> str:
 
 def read_cells(path: Path, reading: Reading) -> Table:
     """Return every row below the comment lines as text, with null for an empty cell."""
+    check_suffix(path)
     text = read_text(path, reading.encoding)
+    check_start(path, text[:SAMPLE])
     comments = COMMENTS.match(text).group().splitlines()  # type: ignore[union-attr]
     text = text[sum(map(len, comments)) + len(comments) :]
     if NETWORKX.match(text):
@@ -76,7 +83,7 @@ def read_cells(path: Path, reading: Reading) -> Table:
         )
     except pl.exceptions.PolarsError as error:
         problem = _first_problem(data.decode(), separator, quoted, width, len(comments))
-        raise InputError(f"{path}, {problem}") from error
+        raise UnevenRows(f"{path}, {problem}") from error
     notes = note("comments", n_comments, f"comment lines in {path.name}")
     if padded:
         frame, trimmed = trim(frame, path.name)
@@ -86,7 +93,19 @@ def read_cells(path: Path, reading: Reading) -> Table:
     if guarded:
         frame = frame.select(unguard(pl.all()))
     first = len(comments) + 1
-    return Table(str(path), frame, False, range(first, first + frame.height), notes)
+    table = Table(str(path), frame, False, range(first, first + frame.height), notes)
+    return with_konect_names(table, next(iter(comments), ""))
+
+
+def read_rows(path: Path, reading: Reading, separators: str = "\t,;| ") -> pl.Series:
+    """Return a list of cells for each row, cut at the first of the ``separators`` that occurs."""
+    text = re.sub(r"(?m)^\s*[#%](\s.*)?$", "", read_text(path, reading.encoding))
+    usual = next((mark for mark in separators if mark in text), " ")
+    separator = SEPARATORS.get(chosen := reading.separator or usual, chosen)
+    cells = pl.Series(text.split("\n")).str.extract_all(f'"[^"]*"|[^{pl.escape_regex(separator)}]+')
+    bare = pl.element().str.strip_chars(' \t"')
+    rows = cells.list.eval(bare.filter(bare != ""))
+    return rows.filter(rows.list.len() > 0)
 
 
 def trim(frame: pl.DataFrame, origin: str) -> tuple[pl.DataFrame, Notes]:

@@ -11,6 +11,8 @@ import polars as pl
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.notes import note
 from nodewave.tables.cells import MISSING, NUMBER, present
+from nodewave.tables.delimited import UnevenRows
+from nodewave.tables.dialects import NEO4J
 from nodewave.tables.names import HEADER_WORDS, UNNAMED, plain
 from nodewave.tables.table import Reading, Table
 
@@ -29,6 +31,7 @@ def with_header(cells: Table, reading: Reading, known_ids: Any, expected: Sequen
         cells = cells.take(is_filled.to_series())
     if cells.frame.is_empty():
         raise InputError(f"{cells.origin} has no rows.")
+    cells = _with_row_names(cells)
     words = HEADER_WORDS | reading.names() | {plain(n) for n in expected if not NUMBER.fullmatch(n)}
     options = (True, reading.header), (False, reading.no_header)
     own = Path(cells.origin).resolve()
@@ -47,6 +50,22 @@ def with_header(cells: Table, reading: Reading, known_ids: Any, expected: Sequen
     notes = cells.notes + note("title_rows", start, f"title rows of {own.name}, skipped")
     table = Table(cells.origin, cells.frame[body:], has_header, cells.rows[body:], notes)
     return _named(replace(table, decimal=reading.decimal), list(names))
+
+
+def _with_row_names(cells: Table) -> Table:
+    """Move a header that is one cell short, as R writes it, over the columns that it names."""
+    (*names, last), body = cells.frame.row(0), cells.frame[1:200]
+    if last or not all(names) or len(names) < 2 or body.is_empty() or body[:, -1].has_nulls():
+        return cells
+    rows = body.to_series()
+    is_matrix = rows.equals(pl.Series(names[: len(rows)]))
+    is_data = any(
+        NUMBER.fullmatch(n) or any(n in cells for cells in body[:, :3]) for n in names[:3]
+    )
+    if not rows.is_unique().all() or (is_data and not is_matrix):
+        return cells
+    header = pl.DataFrame([[None, *names]], cells.frame.schema, orient="row")
+    return replace(cells, frame=header.vstack(cells.frame[1:]))
 
 
 def _filled(frame: pl.DataFrame) -> list[list[str]]:
@@ -83,7 +102,12 @@ def _is_header(frame: pl.DataFrame, words: frozenset[str], ids: pl.Series | None
     """Weigh the signs for the first row; ``None`` where they disagree or there are none."""
     first, body = frame.row(0), frame[1:]
     n_words = sum(plain(cell) in words for cell in first if cell)
-    if n_words > 1 or (first[0] is None and all(first[1:])) or _counts_up(first, body):
+    if (
+        n_words > 1
+        or any(NEO4J.fullmatch(cell or "") for cell in first[:20])
+        or (first[0] is None and all(first[1:]))
+        or _counts_up(first, body)
+    ):
         return True
     asked = {index % len(first) for index in range(-COLUMNS_ASKED, COLUMNS_ASKED)}
     signs = {_sign(first[index], body, index) for index in asked}
@@ -100,7 +124,14 @@ def _is_header(frame: pl.DataFrame, words: frozenset[str], ids: pl.Series | None
 
 
 def _counts_up(first: tuple[str, ...], body: pl.DataFrame) -> bool:
-    """Spot the names 0, 1, 2, … that pandas gives, unless they may be a row of a short list."""
+    """Spot the names 0, 1, 2, … of pandas or V1, V2, … of R, unless they may be a row of data."""
+    stem = (first[0] or "")[:-1]
+    if (
+        stem
+        and first[2:]
+        and any(first == tuple(f"{stem}{i + n}" for i in range(len(first))) for n in (0, 1))
+    ):
+        return not body.is_empty() and all(NUMBER.fullmatch(cell or "0") for cell in body.row(0))
     if first != tuple(map(str, range(len(first)))) or body.is_empty():
         return False
     numbers = body.head(100).select(pl.all().cast(pl.Float64, strict=False).count())
@@ -129,7 +160,7 @@ def _named(table: Table, names: list[str | None]) -> Table:
         if empty and (name is None or (not table.has_header and index > 1)):
             continue
         if index > last:
-            raise InputError(
+            raise UnevenRows(
                 f"{table.place(cells.is_not_null().arg_max() or 0)} has more cells than the "
                 "header. Put a cell that holds a separator in quotes, or name every column."
             )

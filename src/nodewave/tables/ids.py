@@ -9,6 +9,7 @@ import polars as pl
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.kernels import kernel
 from nodewave.runtime.limits import MAX_NODES, check_limit
+from nodewave.runtime.notes import Notes, note
 from nodewave.tables.cells import are_floats, as_text, series_of, whole_numbers
 from nodewave.tables.table import Table
 
@@ -57,7 +58,44 @@ def positions_in(distinct: pl.Series, ids: pl.Series) -> np.ndarray:
     if distinct.dtype != ids.dtype:
         distinct, ids = as_text(distinct), as_text(ids)
     numbers = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
-    return ids.replace_strict(distinct, numbers, default=-1, return_dtype=pl.Int32).to_numpy()
+    found = ids.replace_strict(distinct, numbers, default=-1, return_dtype=pl.Int32).to_numpy(
+        writable=True
+    )
+    if (found < 0).any() and not (_is_ascii(distinct) and _is_ascii(ids)):
+        first = (forms := normal_forms(distinct)).is_first_distinct()
+        rest = normal_forms(ids.filter(found < 0))
+        found[found < 0] = rest.replace_strict(
+            forms.filter(first), numbers.filter(first), default=-1
+        )
+    return found
+
+
+def normal_forms(ids: pl.Series) -> pl.Series:
+    """Spell ids that look alike in one way: composed, and with ordinary spaces."""
+    if _is_ascii(ids):
+        return ids
+    return (
+        ids.str.normalize("NFC")
+        .str.replace_all("[\xa0\u202f]", " ")
+        .str.strip_chars(" \u200b\ufeff")
+    )
+
+
+def _is_ascii(ids: pl.Series) -> bool:
+    return ids.dtype != pl.String or ids.str.len_bytes().equals(ids.str.len_chars())
+
+
+def merge_spellings(ids: pl.Series) -> tuple[pl.Series, np.ndarray | None, Notes]:
+    """Keep the first of the ids that look alike, and return where each went if any did."""
+    if (forms := normal_forms(ids)) is ids or (is_first := forms.is_first_distinct()).all():
+        return ids, None, ()
+    examples = a_few(ids.filter(~is_first))
+    text = f"ids that differ only by Unicode form or no-break spaces ({examples}), merged"
+    return (
+        ids.filter(is_first),
+        number_ids([forms])[1][0],
+        note("respelled_ids", (~is_first).sum(), text),
+    )
 
 
 def mostly_known(cells: pl.Series, known: pl.Series) -> bool:

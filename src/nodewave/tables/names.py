@@ -7,7 +7,16 @@ INDEX = ("index", "unnamed0")  # the row labels that pandas writes
 UNNAMED = "(index)"  # what a first column without a name is called here
 LABEL = ("label", "labels", "class", "target", "classlabel", "nodelabel", "nodelabels")
 WEIGHT = ("weight", "weights", "w", "edgeweight")
-EDGE_TYPE = ("type", "relation", "kind", "interaction", "edgetype", "relationtype", "reltype")
+EDGE_TYPE = (
+    "type",
+    "relation",
+    "kind",
+    "interaction",
+    "edgetype",
+    "relationtype",
+    "reltype",
+    "predicate",
+)
 NODE_KIND = ("kind", "type", "nodetype", "nodekind")
 FEATURE = ("feature", "featureid", "word", "term", "token")
 VALUE = ("value", "count", "weight")
@@ -24,9 +33,14 @@ ENDS = (
     ("id1", "id2"),
     ("u", "v"),
 )
+TRIPLES = "head", "relation", "tail", "predicate", "interaction", "neighbors", "neighbours", "edge"
+RARER_ENDS = (("start", "end"), ("head", "tail"), ("subject", "object"), ("startid", "endid"))
 # Single letters are as likely to be ids as names.
 HEADER_WORDS = frozenset(
-    name for names in (ID, LABEL, WEIGHT, FEATURE, *ENDS) for name in names if len(name) > 1
+    name
+    for names in (ID, LABEL, WEIGHT, FEATURE, *ENDS, TRIPLES)
+    for name in names
+    if len(name) > 1
 )
 
 

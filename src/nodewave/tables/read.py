@@ -1,6 +1,7 @@
 """Open a file of any tabular kind, or take a data frame, as one `Table`."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,18 @@ from nodewave.runtime.files import (
 )
 from nodewave.tables.cells import as_text, series_of
 from nodewave.tables.delimited import read_cells, trim
+from nodewave.tables.dialects import without_neo4j_names
 from nodewave.tables.header import with_header
+from nodewave.tables.margins import without_margins
 from nodewave.tables.names import UNNAMED
 from nodewave.tables.table import Reading, Table
+
+TYPED: dict[str, Any] = dict.fromkeys((".parquet", ".pq"), partial(pl.read_parquet, glob=False))
+TYPED |= dict.fromkeys((".feather", ".arrow"), lambda path: pl.read_ipc(path.read_bytes()))
+
+
+def is_text_file(source: Any) -> bool:
+    return is_path(source) and file_kind(source) not in (*TYPED, *WORKBOOKS)
 
 
 def is_frame(source: Any) -> bool:
@@ -38,12 +48,12 @@ def read_table(source: Any, reading: Reading, role: str, ids: Any = None, names:
     if not is_path(source):
         return Table(f"the {role} table", as_frame(source, role), decimal=reading.decimal)
     with opening(source):
-        if file_kind(source) in (".parquet", ".pq"):
-            frame = pl.read_parquet(Path(source), glob=False)
-            return Table(str(source), frame, decimal=reading.decimal)
+        if read := TYPED.get(file_kind(source)):
+            return Table(str(source), read(Path(source)), decimal=reading.decimal)
         is_book = file_kind(source) in WORKBOOKS
         cells = read_sheet(source) if is_book else read_cells(Path(source), reading)
-    return with_header(cells, reading, ids, names)
+    table = cells if cells.has_header else with_header(cells, reading, ids, names)
+    return without_neo4j_names(without_margins(table))
 
 
 def as_frame(source: Any, role: str) -> pl.DataFrame:

@@ -80,6 +80,9 @@ class Table:
     notes: Notes = ()
     all_columns: Sequence[str] = ()  # as read, so that a number keeps its meaning
     decimal: str | None = None  # the mark, if the user named one
+    kinds: tuple[str, ...] = ()  # of node in its id column or at its two ends, if the file says
+    directed: bool | None = None
+    listed: pl.Series | None = None  # the nodes that it names, also if they have no edge
 
     def __post_init__(self) -> None:
         if not self.all_columns:

@@ -116,12 +116,16 @@ class Classes(Target):
         slopes = probabilities * (errors - (errors * probabilities).sum(axis=1, keepdims=True))
         return (errors**2).sum(axis=1), 2 * slopes
 
-    def calibrate(self, scores: np.ndarray, values: np.ndarray, weights: Any = 1) -> float:
-        is_right = self.merits(scores, values)
+    def calibrate(
+        self, scores: np.ndarray, values: np.ndarray, weights: Any = 1, worth: float | None = None
+    ) -> float:
+        hits = self.merits(scores, values) * 1.0
+        if worth and hits.any():  # take off 0.7 standard errors
+            hits *= max(1 - 0.7 * hits.std() / np.sqrt(worth) / hits.mean(), 0)
 
         def loss(factor: float) -> float:  # with a penalty, so that few labels leave it near 1
             top = self.link(factor * scores).max(axis=1).clip(1e-4, 1 - 1e-4)
-            fits = weights * np.log(np.where(is_right, top, 1 - top))
+            fits = weights * (hits * np.log(top) + (1 - hits) * np.log1p(-top))
             return 2 * np.log(factor) ** 2 - fits.sum()
 
         return float(min(np.geomspace(0.2, 3, 41), key=loss))

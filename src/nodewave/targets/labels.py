@@ -15,6 +15,9 @@ from nodewave.tables import cells
 from nodewave.tables.table import Reading, Table
 
 DOUBTFUL = ("na", "none", "unknown", "unlabelled", "unlabeled", "-")
+# These are asked about only if most rows have them.
+PLACEHOLDERS = {"tbd", "tba", "todo", "to do", "pending", "missing", "unassigned", "unclassified"}
+PLACEHOLDERS |= {"undefined", "not labelled", "not labeled", "no label", "n.a.", "--", "??", "???"}
 MINUS_ONE = ("-1", "-1.0")
 
 
@@ -26,7 +29,11 @@ def label_column(table: Table, name: str, reading: Reading) -> tuple[pl.Series, 
     text = cells.as_text(given)
     seen = text.drop_nulls().unique(maintain_order=True).to_list()
     spelling = {label: unicodedata.normalize("NFC", label).strip() for label in seen}
-    blank = _blank(set(spelling.values()), reading.unlabelled, DOUBTFUL, place)
+    common = [
+        w for w in seen if w.casefold() in PLACEHOLDERS and 2 * (text == w).sum() > text.count()
+    ]
+    doubtful = *DOUBTFUL, *map(str.casefold, common)
+    blank = _blank(set(spelling.values()), reading.unlabelled, doubtful, place)
     spelling = {label: clean for label, clean in spelling.items() if clean not in blank}
     classes, first_forms = set(spelling.values()), dict[str, str]()
     were_floats = cells.are_floats(pl.Series(list(classes), dtype=pl.String))
@@ -112,8 +119,7 @@ def _blank(labels: set[str], unlabelled: Any, doubtful: Collection[str], place: 
         if label.casefold() in doubtful or (label in MINUS_ONE and len(rest) > 2):
             literal = label if label in MINUS_ONE else repr(label)
             raise InputError(
-                f"{place}: {label!r} could be a class or mean that there is no label. Add "
-                f"--unlabelled={label} (in Python, unlabelled={literal}), "
-                "or --unlabelled '' (unlabelled='') to keep it as a class."
+                f"{place}: {label!r} could mean that there is no label. Add "
+                f"--unlabelled {literal} if so, or --unlabelled '' to keep it as a class."
             )
     return blank

@@ -47,8 +47,13 @@ class Target(Protocol):
     def blend_loss(self, scores: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's loss for a blend's weights to minimise, and its gradient."""
 
-    def calibrate(self, scores: np.ndarray, values: np.ndarray, weights: Any = 1) -> float:
-        """Return the factor on held-out scores that makes their confidence honest."""
+    def calibrate(
+        self, scores: np.ndarray, values: np.ndarray, weights: Any = 1, worth: float | None = None
+    ) -> float:
+        """Return the factor on held-out scores that makes their confidence honest.
+
+        It errs low if they are ``worth`` only so many labels.
+        """
 
     def merits(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Return how good each answer is; their mean is the metric."""

@@ -96,5 +96,5 @@ def check_replaceable(path: PathLike, finished_too: bool = False) -> None:
         if seconds > WORTH_KEEPING and (finished_too or not is_finished):
             raise InputError(
                 f"{path} holds {seconds / 60:,.0f} minutes of an unfinished run. Go on with "
-                "--resume (resume=True), or delete it."
+                "--resume, or delete it."
             )
