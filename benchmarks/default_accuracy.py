@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 import nodewave as nw
-from nodewave.evaluation.evaluation import wilson
+from nodewave.targets.metrics import wilson
 
 ROW_NORMS = {"cora": "l1", "citeseer": "l1", "coauthor": "l2"}  # of the features for PyG
 OTHERS = ("tolokers", "polblogs", "school")  # never used to choose a setting

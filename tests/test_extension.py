@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import dijkstra
 
 import nodewave as nw
 from nodewave.ensemble.member import Member
-from nodewave.estimators import node_classifier
+from nodewave.estimators import node_blend
 from nodewave.features import encoding
 from nodewave.features.encoder import Encoder, is_text
 from nodewave.storage.state import stored
@@ -47,9 +47,9 @@ class Colour(Encoder):
 @pytest.fixture
 def join(monkeypatch):
     def join(member, place=0):
-        members = node_classifier.MEMBERS.copy()
+        members = node_blend.MEMBERS.copy()
         members.insert(place, member)
-        monkeypatch.setattr(node_classifier, "MEMBERS", members)
+        monkeypatch.setattr(node_blend, "MEMBERS", members)
 
     return join
 

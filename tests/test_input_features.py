@@ -43,7 +43,7 @@ def test_marks_for_no_label(labels_of):
 @pytest.mark.parametrize("mark", ["NA", "None", "unknown", "-1"])
 def test_a_doubtful_label_is_asked_about(labels_of, mark):
     cells = ["a", "b", mark]
-    with pytest.raises(nw.InputError, match=f"unlabelled=={mark}"):
+    with pytest.raises(nw.InputError, match=f"unlabelled=.?{mark}"):
         labels_of(cells)
     assert labels_of(cells, unlabelled=mark).labels.tolist() == ["a", "b"]
     assert labels_of(cells, unlabelled="").labels.tolist() == cells
@@ -70,14 +70,19 @@ def test_labels_that_differ_by_case_are_asked_about(labels_of):
 @pytest.mark.parametrize(
     ("cells", "cause"),
     [
-        (["a", "a"], "only the class"),
         (["0.3", "1.7", "2.2"], "continuous"),
         (["a", "b", "a|b"], "several"),
     ],
 )
 def test_targets_that_are_no_classes_are_refused(labels_of, cells, cause):
     with pytest.raises(nw.InputError, match=f"l.csv.*{cause}"):
-        labels_of(cells)
+        labels_of(cells, task="class")
+
+
+def test_a_full_column_of_fractions_is_a_feature_unless_it_is_named(write):
+    files = write("e.csv", "a,b\nb,c\n"), write("n.csv", "id,size\na,0.5\nb,1.5\nc,0.7\n")
+    assert nw.read_graph(*files).graph.feature_names == ["size"]
+    assert nw.read_graph(*files, target="size").labels.tolist() == [0.5, 1.5, 0.7]
 
 
 @pytest.mark.parametrize(
@@ -102,8 +107,8 @@ def test_each_kind_of_column_is_encoded(features_of, cells, expected):
 @pytest.mark.parametrize(
     ("cells", "message", "options", "expected"),
     [
-        (["1,234", "2,500"], "--decimal", {"decimal": ","}, [1.234, 2.5]),
-        (["01/02/1970", "01/03/1970"], "--kind", {"kinds": {"x": "%m/%d/%Y"}}, [1, 2]),
+        (["1,234", "2,500"], "decimal=", {"decimal": ","}, [1.234, 2.5]),
+        (["01/02/1970", "01/03/1970"], "kinds=", {"kinds": {"x": "%m/%d/%Y"}}, [1, 2]),
     ],
 )
 def test_cells_with_two_readings_are_asked_about(features_of, cells, message, options, expected):
@@ -112,9 +117,10 @@ def test_cells_with_two_readings_are_asked_about(features_of, cells, message, op
     assert features_of(cells, **options) == {"x": expected}
 
 
-def test_a_stray_word_among_numbers_is_refused(features_of):
-    with pytest.raises(nw.InputError, match="row 22: 'tall'"):
-        features_of([*range(20), "tall"])
+def test_a_stray_word_among_numbers_is_empty_but_another_unit_is_refused(features_of):
+    assert features_of([*range(21), "tall"])["x"][-1] == 10
+    with pytest.raises(nw.InputError, match="row 32: '3 lb'"):
+        features_of([*(f"{n} kg" for n in range(30)), "3 lb"])
 
 
 def test_typed_columns_side_by_side_are_told():

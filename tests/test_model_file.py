@@ -5,7 +5,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
+from models.write import last_rows
+from polars.testing import assert_frame_equal
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from sklearn.base import clone
@@ -150,6 +153,13 @@ def test_saved_models_give_their_stored_answers_also_when_saved_again(name, tmp_
     assert_as_stored(model := nw.load(FOLDER / name), name)
     model.save(tmp_path / "again.nw")
     assert_as_stored(nw.load(tmp_path / "again.nw"), name)
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/others/*.nw")), ids=lambda path: path.stem)
+def test_saved_models_of_other_tasks_give_their_stored_answers(path):
+    asked, stored = json.loads(path.with_suffix(".json").read_text())
+    found = last_rows(nw.load(path), asked)
+    assert_frame_equal(found, pl.DataFrame(stored), check_dtypes=False, abs_tol=1e-3)
 
 
 @pytest.mark.parametrize("folder", sorted(FOLDER.glob("format-*")), ids=lambda path: path.name)

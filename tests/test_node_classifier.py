@@ -21,11 +21,12 @@ from nodewave.ensemble.neighborhood import Neighborhood
 from nodewave.ensemble.own_features import Perceptron
 from nodewave.ensemble.propagation import Diffusion, Prior, Smoothing
 from nodewave.ensemble.weighing import cross_fit, fit_weights
-from nodewave.evaluation.evaluation import Evaluation, wilson
+from nodewave.evaluation.evaluation import Evaluation
 from nodewave.graph_ops.embedding import spectral_embedding
 from nodewave.graph_ops.views import View
 from nodewave.nn import Operator
 from nodewave.targets.classes import Classes
+from nodewave.targets.metrics import wilson
 from nodewave.targets.target import Labels
 from nodewave.training.loop import Job
 from nodewave.training.losses import SharpenedLoss

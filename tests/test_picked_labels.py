@@ -124,3 +124,10 @@ def test_renaming_classes_changes_nothing(planted, kind, no_gpu):
     one, other = (kind(planted.graph, random_state=0).fit(nodes, y) for y in (labels, renamed))
     assert other.classes_.tolist() == ["green", "red", "white"]
     np.testing.assert_array_equal(one.predict_proba()[:, [1, 2, 0]], other.predict_proba())
+
+
+def test_features_that_many_nodes_share_make_no_twins(planted):
+    features = np.random.default_rng(0).normal(size=(12, 5))[np.arange(150) % 12]
+    graph = nw.Graph(planted.graph.adjacency, features, planted.graph.ids)
+    model = nw.NodeClassifier(graph, random_state=0).fit(graph.ids[:48], planted.labels[:48])
+    assert model.estimate()["tested"] == 48

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import nodewave as nw
 from nodewave.ensemble.own_features import Linear
 from nodewave.ensemble.propagation import Diffusion
-from nodewave.estimators import node_classifier
+from nodewave.estimators import node_blend
 
 
 class OnRows:
@@ -78,7 +78,7 @@ def exceptions(model):
 
 @parametrize_with_checks(MODELS, expected_failed_checks=exceptions, xfail_strict=True)
 def test_estimator_checks(estimator, check, monkeypatch):
-    monkeypatch.setattr(node_classifier, "MEMBERS", [Linear(), Diffusion()])  # for speed
+    monkeypatch.setattr(node_blend, "MEMBERS", [Linear(), Diffusion()])  # for speed
     check(estimator)
 
 

@@ -140,6 +140,7 @@ def test_the_verdict_and_the_report_say_so(cli):
     assert (
         cli("explain", "model.nw", "table.csv", "--signal", "3", "--json").json()["n_signals"] == 1
     )
+    pl.read_csv("table.csv").sample(fraction=1, shuffle=True, seed=0).write_csv("table.csv")
     assert cli("train", "table.csv", "--group", "", "--json").json()["accuracy"] > 0.9
 
 

@@ -24,7 +24,8 @@ _HOMES = {
     ),
     **dict.fromkeys(["coarsen", "local_view", "ppmi", "scaled_laplacian"], "readers.api"),
     **dict.fromkeys(["NodeClassifier", "GCN", "DGCN", "ChebNet", "load"], "estimators"),
-    "SignalClassifier": "estimators",
+    **dict.fromkeys(["NodeRegressor", "NodeTagger"], "estimators"),
+    **dict.fromkeys(["SignalClassifier", "SignalRegressor"], "estimators"),
     "write_report": "report.page",
     "InputError": "runtime.errors",
 }

@@ -72,6 +72,38 @@ def node_models():
     near.save("knn.nwg", *train)
 
 
+def other_models():
+    """Yield a name, a fitted model of another task or with relations, and what it is asked."""
+    rng, ids = np.random.default_rng(0), [f"n{n}" for n in range(300)]
+    nodes = pl.DataFrame({"id": ids, "size": rng.normal(size=300).round(2)})
+    # A class follows the size of the node before, which only direction shows.
+    chain = pl.DataFrame({"source": ids[:-1], "target": ids[1:]})
+    owned = pl.DataFrame({"firm_id": np.arange(300) % 7, "person_id": ids})
+    links = {("person", "pays", "person"): chain, ("firm", "employs", "person"): owned}
+    graph = nw.read_graph(links, nodes={"person": nodes}, directed=True).graph
+    default, sizes = {"folds": 2, "random_state": 0}, np.roll(nodes["size"], 1)[:240]
+    new = {"id": ["x"], "size": [0.5]}
+    paid = {"pays": {"source": ["n5"], "target": ["x"]}}
+    yield "relations", nw.NodeClassifier(graph, **default).fit(ids[:240], sizes > 0), [new, paid]
+    path, asked = nw.Graph(chain, nodes), [new, [("n5", "x")]]
+    values = np.exp(np.sin(np.arange(100) / 9) + nodes["size"][:100].to_numpy())
+    yield "numbers", nw.NodeRegressor(path, **default).fit(ids[:100], values), asked
+    tags = [["high"] * bool(value > 2) + ["early"] * (n < 40) for n, value in enumerate(values)]
+    yield "tags", nw.NodeTagger(path, **default).fit(ids[:100], tags), asked
+    waves = np.sin(np.arange(64) * (1 + np.arange(42) % 2)[:, None, None] / 4)
+    signals = (waves + 3 * rng.normal(size=(42, 3, 64))).round(2)
+    model = nw.SignalClassifier(random_state=0).fit(signals[:40], np.arange(40) % 2)
+    yield "courses", model, signals[40:]
+    model = nw.SignalRegressor(random_state=0).fit(x := rng.random((80, 4)), x @ [1, 2, 3, 4])
+    yield "doses", model, np.eye(4)
+
+
+def last_rows(model, asked):
+    if hasattr(model, "extend"):
+        return model.extend(*asked).predict_table(probabilities=hasattr(model, "rank"))[-70:]
+    return model.predict_table(np.array(asked))
+
+
 def answers(model, new):
     first, second, third = new["id"]
     links = [(first, "n1", 2), (first, "n4", 1), (second, "n2", 3), (third, second, 1)]
@@ -95,6 +127,7 @@ def plain(array):
 
 
 if __name__ == "__main__":
+    usual = node_inputs.LARGE_STEP
     expected, node_inputs.LARGE_STEP = {}, 3e7  # so that a small graph counts as large
     for name, model, new in node_models():
         model.save(f"{name}.nw")
@@ -105,3 +138,9 @@ if __name__ == "__main__":
     model.save("ChebNet.nw")
     expected["ChebNet"] = model.predict_proba(np.eye(20))
     Path("answers.json").write_text(json.dumps(expected, default=plain))
+    node_inputs.LARGE_STEP = usual
+    Path("others").mkdir(exist_ok=True)
+    for name, model, asked in other_models():
+        model.save(f"others/{name}.nw")
+        found = [asked, last_rows(model, asked).to_dict(as_series=False)]
+        Path(f"others/{name}.json").write_text(json.dumps(found, default=plain))

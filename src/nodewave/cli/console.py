@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from nodewave.cli.options import Json, Predictions, flag
-from nodewave.report.wording import Summary, summary_lines
+from nodewave.report.verdicts import Summary
+from nodewave.report.wording import summary_lines
 from nodewave.runtime import launch
 from nodewave.runtime.notes import Notes
 
@@ -55,13 +56,20 @@ class Console(NamedTuple):
             task = bar.add_task("Training", total=1)
             yield lambda share: bar.update(task, completed=share)
 
-    def write(self, model: Any, rows: Any, wanted: Predictions, summary: Summary) -> None:
+    def write(
+        self, model: Any, rows: Any, wanted: Predictions, summary: Summary, table: Any = None
+    ) -> None:
         """Write predictions to their file, or else to stdout unless the summary goes there."""
         from nodewave.tables.output import as_csv, write_table
 
         if not launch.is_lead():
             return
-        table, notes = model.predict_table(rows, probabilities=wanted.probabilities), Notes()
+        table = (
+            model.predict_table(rows, probabilities=wanted.probabilities)
+            if table is None
+            else table
+        )
+        notes = Notes()
         if wanted.out is not None:
             notes, summary["out"] = write_table(table, wanted.out), str(wanted.out)
         elif self.json:

@@ -13,8 +13,8 @@ from nodewave.runtime.errors import InputError
 
 COMMANDS = (
     "label /edges.csv --nodes /nodes.csv --target digit --out /labelled.csv --report /nodes.html",
-    "train /signals.csv --target digit --grid 8x8 --epochs 15 --save /digits.nw "
-    "--report /signals.html",
+    "label /edges.csv --labels /tags.csv --target tags --out /tagged.csv",
+    "train /signals.csv --target digit --grid 8x8 --save /digits.nw --report /signals.html",
 )
 
 
@@ -45,12 +45,13 @@ def demo(
         words += ["--seed", str(seed), *["--quiet"] * console.quiet]
         return context.find_root().command.main(words, standalone_mode=False)
 
-    nodes, signals = map(run, COMMANDS)
+    nodes, tags, signals = map(run, COMMANDS)
     answers = pl.read_csv(nodes["out"], glob=False).filter(status="predicted")
     answers = answers.join(tables[folder / "truth.csv"], on="id")
     nodes["true_accuracy"] = accuracy = (answers["label"] == answers["digit"]).to_numpy().mean()
     if console.json:
-        print(json.dumps({"nodes": nodes, "signals": signals}))
+        print(json.dumps({"nodes": nodes, "tags": tags, "signals": signals}))
     else:
         print(f"Nodes: {accuracy:.1%} of the images without a label are labelled right.")
+        print(f"Tags: their F1 should be about {tags['estimate']['f1']:.2f}.")
         print(f"Signals: {signals['accuracy']:.1%} of the held-out images are classified right.")

@@ -9,17 +9,20 @@ import nodewave
 from nodewave.cli import options
 from nodewave.cli.console import Console, check_paths
 from nodewave.cli.options import NodeFiles, Predictions, ReadingOptions, SignalLayout, Training
-from nodewave.report.wording import Summary
+from nodewave.cli.reading import ranked
+from nodewave.report.verdicts import Summary
 from nodewave.runtime import launch
 from nodewave.runtime.errors import InputError
 
-METHODS = {"auto": "NodeClassifier", "dgcn": "DGCN", "gcn": "GCN"}
-SIGNAL_METHODS = {"auto": "SignalClassifier", "chebnet": "ChebNet"}
+NODE_MODELS = {"class": "NodeClassifier", "number": "NodeRegressor", "tags": "NodeTagger"}
+SIGNAL_MODELS = {"class": "SignalClassifier", "number": "SignalRegressor"}
+PAPERS = {"dgcn": "DGCN", "gcn": "GCN", "chebnet": "ChebNet"}
 
 
 def label(
     files: NodeFiles,
     wanted: Predictions,
+    ranking: options.Ranking,
     training: Training,
     console: Console,
     reading: ReadingOptions,
@@ -27,33 +30,35 @@ def label(
     test: options.file("Score on this table of ids and labels, and never train on it.") = None,
 ) -> Summary:
     """Label every node of a graph from a few labelled ones."""
+    from nodewave.readers.api import Graph, Sources, read
     from nodewave.readers.labels import read_labels
     from nodewave.report.summary import add_test, describe_model
-    from nodewave.targets.classes import Classes
 
     if method == "auto" and (training.epochs or training.batch_size):
         raise InputError("--epochs and --batch-size are for --method gcn or dgcn.")
     (kept,) = _checkpoints(training, wanted.out, [*files.paths(), test], [""])
     if files.sources()[0] is None and files.knn is None:
         raise InputError("There are no edges. Name an edge list, or make edges with --knn 10.")
-    graph, nodes, labels = nodewave.read_graph(
-        *files.sources()[:4], knn=files.knn, **reading.given()
-    )
-    if not len(nodes):
+    graph, found = read(Sources(*files.sources()), {"task": "ask"} | reading.given())
+    if found is None:
         hints = (found.text for found in graph.notes if found.kind == "no_target")
         raise InputError(next(hints, "No node has a label. Give some with --nodes or --labels."))
+    nodes, labels = graph.index.gather(found.positions), found.values.to_numpy()
+    model = _model(method, found.task, NODE_MODELS)(Graph.of(graph), **training.settings())
+    labels = _checked_for_ranking(ranking, model, labels, found.task)
     if test:  # which is checked before training starts
-        truth = read_labels(test, reading.given(), graph.index, is_strict=False)
+        truth = read_labels(
+            test, reading.given() | {"task": found.task}, graph.index, is_strict=False
+        )
         if set(graph.locate(truth.nodes)) <= set(graph.locate(nodes)):
             raise InputError(f"All labels in {test} are trained on. Keep some labels apart.")
-        Classes.of(labels, "").encode(truth.labels, "")
-    model = getattr(nodewave, METHODS[method])(graph, **training.settings())
+        model.TARGET.of(labels, "").encode(truth.labels, "")
     _check_leftovers(console, training.resume, [kept])
     with console.working() as progress:
         model.fit(nodes, labels, progress=progress, checkpoint=kept, resume=training.resume)
     summary = describe_model(model) | {"method": method}
     evaluation = test and add_test(summary, model, *truth[:3])
-    console.write(model, None, wanted, summary)
+    console.write(model, None, wanted, summary, ranked(model, ranking, summary))
     return console.summary(_save_outputs(model, training, summary, evaluation, [kept]))
 
 
@@ -76,8 +81,10 @@ def train(
     if nodes:
         raise InputError(f"train is for signals. Run: nodewave label {signals} --nodes {nodes}")
     kept = _checkpoints(training, None, [signals, graph, layout.coordinates, test], ["", "-twin"])
-    data, links, other = read_with_graph(signals, graph, layout, test, given := reading.given())
-    model = getattr(nodewave, SIGNAL_METHODS[method])(links, **training.settings())
+    data, links, other = read_with_graph(
+        signals, graph, layout, test, given := {"task": "ask"} | reading.given()
+    )
+    model = _model(method, data.task, SIGNAL_MODELS)(links, **training.settings())
     if other:
         check_test(model, data, other)
     _check_leftovers(console, training.resume, kept)
@@ -90,10 +97,39 @@ def train(
             evaluation = other and model._evaluate(other.signals, other.labels)
             scores = describe_signal_model(model, evaluation)
     model.options_ = {name: given[name] for name in ("id", "decimal") if name in given}
-    model.options_["layout"] = list(data.layout)
+    model.options_ |= {"layout": list(data.layout), "task": data.task}
     notes = model.notes_ + (other.signals.notes if other else ())
     summary = describe_signals(data, model.graph_, notes) | scores | {"method": method}
     return console.summary(_save_outputs(model, training, summary, evaluation, kept))
+
+
+def _model(method: str, task: str, defaults: dict[str, str]) -> Any:
+    if task not in defaults:
+        raise InputError("A signal has one class or one number. Tags are for nodes.")
+    if method != "auto" and task != "class":
+        raise InputError(f"--method {method} is for classes. Leave it out, or add --task class.")
+    return getattr(nodewave, PAPERS.get(method, defaults[task]))
+
+
+def _checked_for_ranking(ranking: options.Ranking, model: Any, labels: Any, task: str) -> Any:
+    """Refuse before training what cannot be ranked. A bare list of ids gets the class asked for."""
+    from nodewave.readers.labels import LISTED
+
+    is_lone = task == "class" and len(set(labels)) == 1
+    if ranking.rank is None and (ranking.precision or ranking.recall):
+        raise InputError("--precision and --recall cut the list of --rank.")
+    if ranking.rank is None and is_lone:
+        raise InputError(
+            f"There is only the class {str(labels[0])!r}. Give examples of a second, or add --rank "
+            "with its name to list the nodes that are most like these."
+        )
+    if ranking.rank is not None and not hasattr(model, "rank"):
+        raise InputError("--rank is for classes and tags, with the default method.")
+    if is_lone and str(labels[0]) in (LISTED, ranking.rank):
+        return [ranking.rank] * len(labels)
+    if ranking.rank is not None:
+        model.TARGET.of(labels, "").code(ranking.rank)
+    return labels
 
 
 def _checkpoints(training: Training, out: Any, inputs: Any, suffixes: list[str]) -> list[Any]:

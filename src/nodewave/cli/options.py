@@ -88,6 +88,14 @@ class Predictions(NamedTuple):
     probabilities: flag("--probabilities", "Add a column for each class or tag.") = False
 
 
+class Ranking(NamedTuple):
+    """Ranking"""
+
+    rank: option(str, "CLASS", "List the nodes by how likely this class or tag is.") = None
+    precision: option(float, "SHARE", "Cut that list where this share should be right.") = None
+    recall: option(float, "SHARE", "Cut that list where it should hold this share.") = None
+
+
 class Training(NamedTuple):
     """Training"""
 
@@ -109,7 +117,9 @@ class Training(NamedTuple):
 class ReadingOptions(NamedTuple):
     """Reading, where the files leave a choice"""
 
-    target: column("Take the labels from this column.") = None
+    target: option(list[str], "COL", "Take the labels from this column; several are tags.") = None
+    task: option(Literal["class", "number", "tags"], None, "Say what a label is.") = None
+    tag_separator: option(str, "TEXT", "Cut a cell of tags here.") = None
     id: column("Take the ids from this column. Without a header, give its number.") = None
     name: column("Show the names in this column beside the ids.") = None
     ignore: option(list[str], "COL", "Leave a column out. Repeat it for more.") = None
@@ -131,6 +141,8 @@ class ReadingOptions(NamedTuple):
     def given(self) -> dict[str, Any]:
         """Return those that were set, as `Reading` takes them."""
         found = {name: v for name, v in self._asdict().items() if v not in (None, [], ())}
+        if len(targets := found.get("target", ())) == 1:
+            found["target"] = targets[0]
         if pairs := found.pop("kind", None):
             if not all("=" in pair for pair in pairs):
                 raise InputError("--kind takes a column and its kind, such as --kind zip=category.")

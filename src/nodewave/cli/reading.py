@@ -32,7 +32,11 @@ def inspect(
         console.summary(describe_files(*_read(files, reading)))
     else:
         data, graph, _ = read_with_graph(
-            signals, (files.sources()[0] or [None])[0], layout, None, reading.given()
+            signals,
+            (files.sources()[0] or [None])[0],
+            layout,
+            None,
+            {"task": "ask"} | reading.given(),
         )
         console.summary(describe_signals(data, graph))
 
@@ -56,12 +60,13 @@ def pack(
 def _read(files: options.NodeFiles, reading: options.ReadingOptions) -> Any:
     from nodewave.readers.api import Sources, read
 
-    return read(Sources(*files.sources()), reading.given())
+    return read(Sources(*files.sources()), {"task": "ask"} | reading.given())
 
 
 def predict(
     model: options.Model,
     wanted: options.Predictions,
+    ranking: options.Ranking,
     console: Console,
     reading: options.ReadingOptions,
     files: Annotated[
@@ -80,13 +85,17 @@ def predict(
     check_paths(wanted.out, [], [model, *(files or ()), *(edges or ()), features])
     loaded, given = nodewave.load(model, device), reading.given()
     rows: Any
+    metric = loaded.target_.metric
     if hasattr(loaded, "extend"):
         n_old, truth = (graph := loaded.graph_).n_nodes, None
         if "target" in given:
             if not files:
                 raise InputError("--target names a column of a table of nodes. Give one.")
             truth = read_labels(
-                files[0], (graph.options or {}) | given, graph.index, is_strict=True
+                files[0],
+                (graph.options or {}) | {"task": loaded.target_.task} | given,
+                graph.index,
+                is_strict=True,
             )
             files = files if truth.are_new else None
         if files or edges or features:
@@ -95,7 +104,8 @@ def predict(
         rows = loaded.graph_.index.filter(is_new) if is_new.any() else None
         summary = describe_nodes(loaded, rows)
         if truth:
-            summary["accuracy"] = float(add_test(summary, loaded, *truth[:3]).merits().mean())
+            add_test(summary, loaded, *truth[:3])
+            summary[metric] = summary["test"][metric]
     elif not files or files[1:] or edges or features:
         raise InputError(f"{model} classifies signals: give one file of them, and no other.")
     else:
@@ -105,9 +115,26 @@ def predict(
             "predicted": rows.values.shape[0],
             "notes": as_records(rows.notes + rows.gap_note()),
         }
-        summary |= {} if labels is None else {"accuracy": loaded.score(rows, labels)}
-    console.write(loaded, rows, wanted, summary)
+        summary |= {} if labels is None else {metric: loaded.score(rows, labels)}
+    console.write(loaded, rows, wanted, summary, ranked(loaded, ranking, summary, rows))
     console.summary(summary)
+
+
+def ranked(model: Any, ranking: options.Ranking, summary: Any, nodes: Any = None) -> Any:
+    """Return the list that --rank asks for, of some nodes or all, and note where it was cut."""
+    if ranking.rank is None:
+        return None
+    if not hasattr(model, "rank"):
+        raise InputError("--rank is for the classes and tags of nodes, with the default method.")
+    table = model.rank(ranking.rank)
+    if nodes is not None:
+        table = table.filter(table["id"].cast(nodes.dtype).is_in(nodes.implode()))
+    summary["ranked"] = {"label": ranking.rank}
+    if ranking.precision is not None or ranking.recall is not None:
+        least = model.threshold(ranking.rank, precision=ranking.precision, recall=ranking.recall)
+        table, summary["ranked"]["threshold"] = table.filter(table[:, -1] >= least), least
+    summary["ranked"]["nodes"] = table.height
+    return table
 
 
 def _later_signals(model: Any, path: Any, given: dict[str, Any]) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from torch import OutOfMemoryError
 
 from nodewave.ensemble.member import Folds, Member, Problem, Useless
+from nodewave.ensemble.spread import Spread, disagreement, fit_spread
 from nodewave.ensemble.weighing import FLOOR, Standing, Weights
 from nodewave.evaluation.evaluation import Evaluation
 from nodewave.linalg.matrices import Matrix
@@ -19,7 +20,7 @@ from nodewave.training import ranks
 from nodewave.training.loop import Job, part_of
 
 
-@stored("blend", "members folds weights weights_unreached floor evaluation")
+@stored("blend", "members folds weights weights_unreached floor evaluation spread")
 class Blend(NamedTuple):
     members: list[Member]
     folds: Folds
@@ -27,6 +28,7 @@ class Blend(NamedTuple):
     weights_unreached: Weights | None  # for rows with no path to a label, if members need one
     floor: float
     evaluation: Evaluation
+    spread: Spread | None = None
 
     def answers(self, inputs: Any, labels: Labels) -> Iterator[tuple[str, Matrix]]:
         """Yield each member's votes, which must be used before the next are asked for."""
@@ -45,8 +47,29 @@ class Blend(NamedTuple):
             is_refined = bool(weight or is_refined) and member.refines
         return needed[::-1]
 
-    def scores(self, answers: Iterable[tuple[str, Matrix]], is_unreached: np.ndarray) -> np.ndarray:
-        """Add up the members' votes. One that is no number counts as an abstention."""
+    def scores(
+        self, answers: Iterable[tuple[str, Matrix]], is_unreached: np.ndarray, inputs: Any
+    ) -> np.ndarray:
+        """Add up the members' votes, and append the log of the error if the target has one."""
+        if self.spread is None:
+            return self._total(answers, is_unreached)
+        votes = {
+            n: held(v)
+            for n, v in answers
+            if self.weights[n] or (self.weights_unreached or {}).get(n)
+        }
+        total = self._total(votes.items(), is_unreached)
+        weights = np.array([self.weights[name] for name in votes])
+        apart = (
+            disagreement(np.nan_to_num(np.stack([*votes.values()], 2)), weights)
+            if votes
+            else 0 * total
+        )
+        blocks = (self.spread(total[r], apart[r], inputs.traits(r)) for r in row_blocks(total))
+        return np.c_[total, np.concatenate(list(blocks))].astype(np.float32)
+
+    def _total(self, answers: Iterable[tuple[str, Matrix]], is_unreached: np.ndarray) -> np.ndarray:
+        """A vote that is no number counts as an abstention."""
         total = np.zeros((len(is_unreached), self.evaluation.labels.target.n_outputs), np.float32)
         for name, votes in answers:
             other = (self.weights_unreached or self.weights).get(name, 0)
@@ -103,11 +126,15 @@ def fit_blend(
         answers[member.name] = answer
     job.progress(1.0)
     weights, unreached, held_out = ranks.shared(standing.weigh(problem, job.seed))
-    return (
-        Blend(standing.members, problem.folds, weights, unreached, FLOOR, held_out),
-        answers,
-        notes,
-    )
+    spread = None
+    if labels.target.has_spread:
+        apart = disagreement(np.stack(standing.votes, 2), np.array([*weights.values()]))
+        spread, sizes = fit_spread(held_out, apart, problem.inputs.traits(labels.positions), job)
+        held_out.scores["both"] = np.c_[held_out.scores["both"], sizes]
+    held_out = held_out._replace(labels=labels)  # whose target is this rank's own
+    labels.target.settle(held_out.scores["both"], labels.values)
+    blend = Blend(standing.members, problem.folds, weights, unreached, FLOOR, held_out, spread)
+    return blend, answers, notes
 
 
 @np.errstate(invalid="ignore")

@@ -8,6 +8,7 @@ import numpy as np
 from nodewave.ensemble.member import Member, Problem, Useless
 from nodewave.linalg.matrices import Matrix
 from nodewave.storage.state import stored
+from nodewave.targets.target import Labels
 from nodewave.training.cheb_recipe import ChebRecipe, fit_network
 from nodewave.training.loop import History, Job, part_of
 from nodewave.training.signal_task import Examples, logits_of
@@ -43,7 +44,7 @@ class Chebyshev(Member):
                 progress=part_of(job.progress, fold / n_folds, (fold + 1) / n_folds)
             )
             recipe, task = (
-                _recipe(inputs, len(examples.labels.values)),
+                _recipe(inputs, examples.labels),
                 {"picture": inputs.kind.picture},
             )
             network, fitted.history, _ = fit_network(
@@ -66,9 +67,15 @@ class Chebyshev(Member):
         return np.mean([logits.cpu().numpy() for logits in answers], axis=0)
 
 
-def _recipe(inputs: Any, n_signals: int) -> ChebRecipe:
+def _recipe(inputs: Any, labels: Labels) -> ChebRecipe:
+    n_signals = len(labels.values)
     kind, is_wide = inputs.kind, inputs.graph.n_nodes > n_signals
     shape: Any = WIDE if is_wide and not (kind.are_counts or kind.picture) else {}
+    shape = shape | (
+        {}
+        if labels.target.competes
+        else {"label_smoothing": 0, "dropout": 0.1, "filter_dropout": 0}
+    )
     recipe: Any = ChebRecipe(**shape, **inputs.settings).settled(n_signals, kind.are_counts)
     # Shifted pictures take longer to learn. Small sets share the time out among their folds.
     share = 1 / 5 if not inputs.is_large else 1.5 if kind.picture else 0.5 if kind.are_counts else 1

@@ -34,6 +34,8 @@ class Deep(Convolution):
         """It smooths still more than the GCN, so it is useless where that adds nothing."""
         standing, n_labels = problem.standing, len(problem.labels.values)
         margin = 0.12 if n_labels < ENOUGH_LABELS else 0.02 if n_labels > MANY_LABELS else 0.06
+        if not problem.labels.target.competes:  # whose guesses cannot be sharpened
+            return False
         if not super().applies(problem) or standing.beats(None, AGREEING, margin):
             return False
         if n_labels < ENOUGH_LABELS:

@@ -49,7 +49,7 @@ def some_labels(problem: Problem, most: int = MOST_ROWS) -> np.ndarray:
 
 
 def fit_forests(
-    tables: Sequence[np.ndarray], rows: np.ndarray, problem: Problem, job: Job
+    tables: Sequence[np.ndarray], rows: np.ndarray, problem: Problem, job: Job, deepest: int = 6
 ) -> Forests:
     """Boost each copy on its table, which holds the labels at ``rows``.
 
@@ -57,7 +57,7 @@ def fit_forests(
     """
     (target, _, values), seen = problem.labels.take(rows), problem.folds.seen()[:, rows]
     order = np.random.default_rng(0).permutation(tables[0].shape[1])
-    depth = int(np.clip(np.log2(len(values)) - 3, 3, 6))
+    depth = int(np.clip(np.log2(len(values)) - 3, 3, deepest))
 
     def begin(copy: int) -> Booster:
         x, own = tables[copy].take(order, axis=1), seen[copy]

@@ -58,22 +58,24 @@ class NetworkMember(Member):
 
     def fit_predict(self, problem: Problem, job: Job) -> tuple[Self, Matrix]:
         (inputs, labels, folds, *_), recipe = problem, self.recipe_for(problem)
-        x, sizes = self.features(inputs), labels.matrix().sum(axis=0)
+        x, n_outputs, n_labels = self.features(inputs), labels.target.n_outputs, len(labels.values)
         # A dense feature says more than a word does, so fewer of them can be dropped.
         is_dense = recipe.hops != 0 and isinstance(x, np.ndarray)
         rates = 0.6 if recipe.is_dual else 0.5, recipe.input_dropout / (1 + is_dense)
-        widths, copies = (x.shape[1], *recipe.hidden, len(sizes)), len(folds.shares)
+        widths, copies = (x.shape[1], *recipe.hidden, n_outputs), len(folds.shares)
         shape = Architecture(widths, *rates, True, copies, recipe.hops, 0.3 * recipe.is_dual)
         network = NodeNetwork(shape, torch.Generator().manual_seed(job.seed)).to(job.device)
-        objective, decay = Objective(np.ones(len(sizes)), folds.seen()), recipe.decay / sizes.sum()
-        decay = min(decay / len(sizes), 2e-3) if recipe.hidden else decay
+        objective, decay = Objective(None, folds.seen()), recipe.decay / n_labels
+        decay = min(decay / n_outputs, 2e-3) if recipe.hidden else decay
         if recipe.is_dual:
             # Its own guesses would favour the larger classes, unless all weigh alike.
             consistency = ramp("linear", 1.5, 0.6 * recipe.epochs)
-            objective = Objective(1 / sizes, folds.seen(), False, consistency, temperature=0.2)
+            objective = Objective(
+                1 / labels.matrix().sum(axis=0), folds.seen(), False, consistency, temperature=0.2
+            )
         batch_size, plan = None, Plan(recipe.epochs, recipe.rate)
-        if recipe.hops == 0 and sizes.sum() > MOST_AT_ONCE:
-            epochs = max(recipe.epochs * MOST_AT_ONCE // 2 // sizes.sum(), 2)
+        if recipe.hops == 0 and n_labels > MOST_AT_ONCE:
+            epochs = max(recipe.epochs * MOST_AT_ONCE // 2 // n_labels, 2)
             batch_size, plan = MOST_AT_ONCE // 4, Plan(int(epochs), recipe.rate, "one_cycle")
         views = [inputs.view] * (1 + recipe.is_dual)
         task = NodeTask(network, x, views, objective, labels, None, batch_size)
@@ -121,4 +123,4 @@ class NetworkMember(Member):
             own = dense(x[[row]])[0] * (weight @ slope[-1]).cpu().numpy()
         effects = self.effects(inputs, x, row, np.stack([own, total - own]))
         # Every label counts as if it were still to be learned, or only the hard ones would show.
-        return Influence(moved[labels.matrix()] - moved.mean(axis=1), effects)
+        return Influence((moved * labels.centred()).sum(axis=1), effects)

@@ -162,6 +162,10 @@ class NodeInputs:
             found.append(self.feature_effects(mix, slopes))
         return np.stack(found)
 
+    def traits(self, rows: Any) -> np.ndarray:
+        """Return what may say how hard nodes are: their degrees and their first features."""
+        return np.c_[self.degree_features[rows], self.projected[rows][:, :32]]
+
     def has_lone_labels(self, labelled: np.ndarray) -> bool:
         """Say whether enough labels have no other in reach to learn about such nodes from them."""
         return bool((self.graph.labels_in_reach(labelled)[labelled] == 1).sum() >= 30)

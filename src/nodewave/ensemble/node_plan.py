@@ -5,6 +5,7 @@ costly networks come last, and suit opposite graphs, so seldom do both run.
 """
 
 from nodewave.ensemble.convolutions import Convolution, Deep
+from nodewave.ensemble.label_means import LabelMeans, ResidualPropagation
 from nodewave.ensemble.member import Member
 from nodewave.ensemble.nearest_label import NearestLabel
 from nodewave.ensemble.neighborhood import Neighborhood
@@ -20,11 +21,14 @@ MEMBERS: list[Member] = [
     Smoothing("echo"),
     Smoothing("second_echo"),
     Linear(),
+    ResidualPropagation(name="linear_corrected"),
     Perceptron(),
     FeatureTrees(),
+    ResidualPropagation(name="feature_trees_corrected"),
     Degrees(),
     Spectral(),
     Diffusion(),
+    LabelMeans(),
     NearestLabel(),
     Prior(),
     Trees(),

@@ -59,12 +59,14 @@ class Picks(NamedTuple):
             return None
         target, counts = found.labels.target, found.weights > 0
         is_unlike = self.novelty[-len(self.sample) :] > self.shift.edge
+        first, sign = self.shift.columns[0], "+-"[int(self.shift.slopes[0] < 0)]
+        cause = CAUSES[first] + sign if first < len(CAUSES) else "features"
+        if not target.competes:  # whose answers are not just right or wrong
+            return Forecast(None, 0, float(is_unlike.mean()), cause, self.sample[is_unlike][:5])
         both = np.r_[found.scores["both"][counts], scores[self.sample]]
         confidence = target.link(both).max(axis=1)
         given = found.merits()[counts], self.novelty, confidence, 1 / target.n_outputs
         accuracy, count = extrapolate(*given) if is_unlike.mean() <= MOST_UNLIKE else (None, 0)
-        first, sign = self.shift.columns[0], "+-"[int(self.shift.slopes[0] < 0)]
-        cause = CAUSES[first] + sign if first < len(CAUSES) else "features"
         return Forecast(accuracy, count, float(is_unlike.mean()), cause, self.sample[is_unlike][:5])
 
 

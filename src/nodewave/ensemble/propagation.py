@@ -22,6 +22,9 @@ class Diffusion(Member):
     steps: int = 10
     floor: float = 0.02  # of probability, shared among the classes
 
+    def applies(self, problem: Problem) -> bool:
+        return problem.labels.target.competes
+
     def predict(self, problem: Problem) -> Matrix:
         view, (target, nodes, _) = problem.inputs.view, problem.labels
         known = problem.known().reshape(len(nodes), -1)
@@ -58,7 +61,10 @@ class Smoothing(Member):
     floor: float = 0.4
 
     def applies(self, problem: Problem) -> bool:
-        return not problem.inputs.can_train_whole(problem.labels.target.n_outputs, is_deep=True)
+        target = problem.labels.target
+        return target.competes and not problem.inputs.can_train_whole(
+            target.n_outputs, is_deep=True
+        )
 
     def predict(self, problem: Problem) -> Matrix:
         if (scores := problem.previous) is None:
@@ -85,6 +91,9 @@ class Smoothing(Member):
 class Prior(Member):
     name, title, sees, start = "prior", "Class shares", "nothing", 0.0
     about = "knows only how common each class is"
+
+    def applies(self, problem: Problem) -> bool:
+        return problem.labels.target.competes  # other targets count from their mean
 
     def predict(self, problem: Problem) -> Matrix:
         shares = np.log(problem.known().sum(axis=0) + 1, dtype=np.float32).ravel()

@@ -39,7 +39,8 @@ class Residual(Member):
         fewest = MANY_LABELS if inputs.features.shape[1] > RANK else FEWEST_LABELS
         if not fits or n_labels < fewest or problem.labels.target.n_outputs > MOST_OUTPUTS:
             return False
-        return problem.standing.beats(None, AGREEING)
+        # For numbers and tags it doubles the time, and seldom adds to the trees.
+        return problem.labels.target.competes and problem.standing.beats(None, AGREEING)
 
     def needs_path(self, problem: Problem) -> bool:
         return super().needs_path(problem) and not problem.inputs.has_lone_labels(

@@ -126,6 +126,11 @@ class SignalInputs:
     def lazily_scaled(self) -> LazyRows:
         return LazyRows(self.values.shape[0], lambda rows: self.scaled(self.values[rows]))
 
+    def traits(self, rows: Any) -> np.ndarray:
+        """Return what may say how hard signals are: their mean, size and share of zeros."""
+        x = np.nan_to_num(dense(self.values[rows]).astype(np.float32))
+        return np.c_[x.mean(axis=1), x.std(axis=1), x.max(axis=1), (x == 0).mean(axis=1)]
+
     def seen_as(self, view: Any, rows: Any = None) -> Matrix:
         """Return some signals or all in a view. Members of one view come in turn, and share it."""
         if self._last[0] is not view or not np.array_equal(self._last[1], rows):  # type: ignore[arg-type]
@@ -146,7 +151,7 @@ class SignalInputs:
 
     @cached_property
     def standard(self) -> Any:
-        return None if self.kind.are_counts else Standard.of(self.scaled, self.sample)
+        return None if self.kind.are_counts or self.peaks else Standard.of(self.scaled, self.sample)
 
     @cached_property
     def peaks(self) -> Any:

@@ -41,7 +41,8 @@ def find_twins(inputs: NodeInputs, labelled: np.ndarray, rest: np.ndarray) -> np
 
 def _distances(points: np.ndarray, others: np.ndarray, rank: int) -> np.ndarray:
     """Return each point's distance to the nearest of the others, or to the second nearest."""
-    squares = (points**2).sum(axis=1, dtype=float)[:, None] - 2 * points @ others.T
+    points = points.astype(float)  # or rounding would set exact copies apart
+    squares = (points**2).sum(axis=1)[:, None] - 2 * points @ others.T
     squares += (others**2).sum(axis=1)
     return np.sqrt(np.partition(squares, rank)[:, rank].clip(0))
 

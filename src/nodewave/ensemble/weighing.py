@@ -96,7 +96,9 @@ class Standing:
 def cross_fit(votes: np.ndarray, held_out: Evaluation, start: np.ndarray, seed: int) -> Any:
     """Return calibrated weights for votes (n_labels, n_outputs, n_members), and each label's
     scores under weights that were fitted to other labels."""
-    labels, counts, start = held_out.labels, held_out.weights, start * 1.3 / (start.sum() or 1)
+    labels, counts = held_out.labels, held_out.weights
+    # A mean of log-probabilities is too unsure, and a mean of numbers is not.
+    start = start * (1.3 if labels.target.competes else 1) / (start.sum() or 1)
     folds, scores = (
         repeated_folds(labels, held_out.groups, 5, 1, seed)[0],
         np.empty(votes.shape[:2]),
@@ -115,7 +117,9 @@ def cross_fit(votes: np.ndarray, held_out: Evaluation, start: np.ndarray, seed: 
         else held_out.worth(labels.target.merits(scores, labels.values) * 1.0)
     )
     factor = (
-        labels.target.calibrate(scores, labels.values, counts, worth) if has_enough_labels else 0.7
+        labels.target.calibrate(scores, labels.values, counts, worth)
+        if has_enough_labels or not labels.target.competes
+        else 0.7
     )
     return factor * fit(held_out.usable), (factor * scores).astype(np.float32)
 

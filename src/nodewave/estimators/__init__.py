@@ -4,7 +4,17 @@ from nodewave.estimators.base import load
 from nodewave.estimators.chebnet import ChebNet
 from nodewave.estimators.dgcn import DGCN
 from nodewave.estimators.gcn import GCN
-from nodewave.estimators.node_classifier import NodeClassifier
-from nodewave.estimators.signal_blend import SignalClassifier
+from nodewave.estimators.node_defaults import NodeClassifier, NodeRegressor, NodeTagger
+from nodewave.estimators.signal_blend import SignalClassifier, SignalRegressor
 
-__all__ = ["DGCN", "GCN", "ChebNet", "NodeClassifier", "SignalClassifier", "load"]
+__all__ = [
+    "DGCN",
+    "GCN",
+    "ChebNet",
+    "NodeClassifier",
+    "NodeRegressor",
+    "NodeTagger",
+    "SignalClassifier",
+    "SignalRegressor",
+    "load",
+]

@@ -23,7 +23,6 @@ from nodewave.runtime.files import PathLike
 from nodewave.runtime.notes import Notes
 from nodewave.runtime.seeds import as_seed
 from nodewave.storage.archive import read_archive, write_archive
-from nodewave.targets.labels import label_array
 from nodewave.training import ranks
 from nodewave.training.checkpoints import Checkpoint, fingerprint
 from nodewave.training.devices import find_device
@@ -67,12 +66,14 @@ class Estimator(BaseEstimator):
 
     @with_synonyms
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on those of ``X`` that have a label."""
+        """Return the accuracy, R² or average precision on those of ``X`` that have a label."""
         found = self._evaluate(X, y)
-        if sample_weight is not None and np.shape(sample_weight) != (len(label_array(y)),):
+        if sample_weight is not None and np.shape(sample_weight) != (
+            len(self.TARGET.as_labels(y)),
+        ):
             raise InputError("sample_weight needs one number for each label.")
         weights = None if sample_weight is None else np.take(sample_weight, found.labels.positions)
-        return float(np.average(found.merits(), weights=weights))
+        return found.labels.target.measure(found.scores["both"], found.labels.values, weights)
 
     def save(self, path: PathLike) -> None:
         """Write all that prediction needs to one file, for `nodewave.load`.
@@ -118,7 +119,7 @@ class Estimator(BaseEstimator):
         """Forget any earlier fit, find the classes, and return the encoded labels."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        labels = label_array(labels, n_rows, what)
+        labels = self.TARGET.as_labels(labels, n_rows, what)
         self.target_ = self.TARGET.of(labels[order], unlabelled)
         return self.target_.encode(labels, unlabelled)
 
@@ -150,14 +151,16 @@ class Estimator(BaseEstimator):
     def _evaluate(self, X: Any, y: Any) -> Evaluation:
         check_is_fitted(self)
         unlabelled = "" if (mark := self._unlabelled(self.graph_)) is None else mark
-        y = label_array(y, len(outputs := self._outputs(X)), "predictions")
+        y = self.TARGET.as_labels(y, len(outputs := self._outputs(X)), "predictions")
         labels = self.target_.including(y, unlabelled).encode(y, unlabelled)
-        padding = (0, 0), (0, labels.target.n_outputs - outputs.shape[1])
-        scores = np.log(np.pad(outputs[labels.positions], padding).clip(1e-300))
-        return Evaluation.of(labels, both=scores)
+        return Evaluation.of(labels, both=labels.target.scores_of(outputs[labels.positions]))
 
     def _table(self, outputs: np.ndarray, probabilities: bool, **columns: Any) -> pl.DataFrame:
         """Return the ``columns`` and, if asked for, one with the probabilities of each class."""
+        if probabilities and not self.target_.names:
+            raise InputError(
+                "A number has an interval, and no probabilities. Leave out --probabilities."
+            )
         for code in self.target_.order if probabilities else ():
             columns[f"p_{self.target_.names[code]}"] = outputs[:, code].astype(float)
         return pl.DataFrame(columns, nan_to_null=True)

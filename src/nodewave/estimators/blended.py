@@ -33,7 +33,7 @@ class Blended(Estimator):
         columns = {
             **self._identities(positions),
             "label": target.written(values),
-            "suggested": target.written(target.best(found.scores["both"])),
+            "suggested": next(iter(target.answers(target.link(found.scores["both"])).values())),
             "doubt": found.doubts(),
         }
         return pl.DataFrame(columns).sort("doubt", descending=True, maintain_order=True)[:most]

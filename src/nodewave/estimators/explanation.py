@@ -12,7 +12,7 @@ from nodewave.data.graph import BaseGraph
 from nodewave.ensemble.member import Folds, Member, Problem
 from nodewave.ensemble.node_inputs import NodeInputs
 from nodewave.linalg.matrices import dense
-from nodewave.runtime.notes import named, percent
+from nodewave.runtime.notes import counted, named, percent
 from nodewave.targets.target import Labels
 
 Influences = list[tuple[float, Member, Folds]]
@@ -49,35 +49,51 @@ class Explanation(NamedTuple):
 
     def __str__(self) -> str:
         node, (alike, n_labelled) = named(self.node, self.name), self.neighbours
-        if self.confidence is None or self.runner_up_confidence is None:
+        if self.label is None:
+            if self.status == "other_kind":
+                return f"{node} is of a kind that has no labels."
             return f"{node} has no features and no path to a label."
-        count = f"{alike:,} of {n_labelled:,} labelled neighbour{'s' * (n_labelled != 1)}"
-        opening = f"{count} {'is' if alike == 1 else 'are'} {self.label}."
-        own, rival = (percent(min(p, 0.9999)) for p in (self.confidence, self.runner_up_confidence))
-        is_ahead = self.confidence >= self.runner_up_confidence
-        lines = [
-            opening if n_labelled else "No neighbour is labelled.",
-            f"{node} is {self.label} with a probability of {own}. The "
-            f"{'runner-up' if is_ahead else 'likeliest class'} is {self.runner_up}, with {rival}.",
-        ]
+        lines, side = (
+            [f"{node} is about {self.label:.4g}."] if self.confidence is None else [],
+            f"class {self.label}",
+        )
+        if self.confidence is not None:
+            count = f"{alike:,} of {counted(n_labelled, 'labelled neighbour')}"
+            opening = f"{count} {'is' if alike == 1 else 'are'} {self.label}."
+            lines = [
+                opening if n_labelled else "No neighbour is labelled.",
+                self._claim(node, self.confidence),
+            ]
         if self.status == "given":
             lines.append(f"Its given label is {self.given}, which is among the evidence.")
-        sides = ("For", 1, self.labelled), ("Against", -1, self.labelled_against)
-        for title, sign, labelled in sides:
+        titles = (
+            ("Raising it", "Lowering it")
+            if self.confidence is None
+            else (f"For {side}", f"Against {side}")
+        )
+        for title, sign, labelled in zip(titles, (1, -1), (self.labelled, self.labelled_against)):
             if evidence := list(self._evidence(sign, labelled)):
-                lines += [f"{title} class {self.label}", *evidence]
+                lines += [title, *evidence]
         return "\n".join(lines)
 
+    def _claim(self, node: str, confidence: float) -> str:
+        claim = f"{node} is {self.label} with a probability of {percent(min(confidence, 0.9999))}."
+        if (rival := self.runner_up_confidence) is None:
+            return claim
+        place = "runner-up" if confidence >= rival else "likeliest class"
+        return f"{claim} The {place} is {self.runner_up}, with {percent(min(rival, 0.9999))}."
+
     def _evidence(self, sign: int, labelled: pl.DataFrame) -> Iterator[str]:
+        unit = "the target's units" if self.confidence is None else "log-odds"
         features = pl.concat([self.features, self.features_against])
         for part, title in ("own", "Its own features"), ("nearby", "Its neighbours' features"):
             rows = features.filter(sign * pl.col(part) >= 0.005).sort(-sign * pl.col(part))
-            yield from [f"  {title}, in log-odds beside a usual value"] * (rows.height > 0)
+            yield from [f"  {title}, in {unit} beside a usual value"] * (rows.height > 0)
             for row in rows.to_dicts():
                 value = f" = {row['value']:g}" * (part == "own")
                 yield f"    {row[part]:+5.2f}  {row['feature']}{value}"
         rows = self.relations.filter(sign * pl.col("weight") >= 0.005)
-        yield from ["  Its edges, in log-odds"] * (rows.height > 0)
+        yield from [f"  Its edges, in {unit}"] * (rows.height > 0)
         for relation, count, weight in rows.rows()[::sign]:
             yield f"    {weight:+5.2f}  {relation}: {count:,}"
         rows = labelled.filter(sign * pl.col("weight") >= 0.005)
@@ -107,7 +123,7 @@ def evidence(
         rows, columns = _top(sign * pulls, most), _top(sign * effects.sum(axis=0), most)
         top = labels.take(rows)
         labelled = inputs.graph.identities(top.positions) | {
-            "label": labels.target.answers(top.matrix())["label"],
+            "label": labels.target.written(top.values),
             "steps": pl.Series(steps[top.positions]).cast(pl.Int64, strict=False),
             "weight": pulls[rows] / ((sign * pulls).clip(0).sum() or 1),
         }

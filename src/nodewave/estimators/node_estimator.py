@@ -19,14 +19,15 @@ from nodewave.readers.api import as_graph, extend_graph
 from nodewave.runtime.errors import InputError, a_few, check_count
 from nodewave.runtime.files import PathLike
 from nodewave.runtime.notes import Notes, note
-from nodewave.tables.cells import blanked, series_of
-from nodewave.targets.labels import label_array
+from nodewave.tables.cells import blanked
 from nodewave.targets.target import Labels
 from nodewave.training.loop import Job, Progress
 
+STATUSES = "given", "predicted", "no_evidence", "other_kind"
+
 
 class NodeEstimator(Estimator, ABC):
-    """A classifier whose samples ``X`` are node ids. A subclass learns, and infers every node."""
+    """An estimator whose samples ``X`` are node ids. A subclass learns, and infers every node."""
 
     STATE = (*Estimator.STATE, "labels", "validation", "unused_columns", "preparation")
     STATE += ("no_evidence", "probabilities")
@@ -52,9 +53,11 @@ class NodeEstimator(Estimator, ABC):
         positions, unlabelled = graph.locate(X), self._unlabelled(graph)
         given = self._begin(y, len(positions), "nodes", unlabelled, np.argsort(positions))
         self.graph_ = graph
+        if separator := (graph.options or {}).get("tag_separator"):
+            self.target_.separator = separator  # so that tags go out as they came
         self.labels_ = labels = self._one_label_per_node(given, positions)
         self.validation_ = None if validation is None else self._validation(validation, unlabelled)
-        known = self._given().positions, self.target_.classes[self._given().values]
+        known = self._given().positions, self.target_.plain(self._given().values)
         self.unused_columns_, self.notes_ = graph.leaks(*known)
         if graph.similarity and graph.similarity.scaler.factor[self.unused_columns_].any():
             # The edges were made before the labels were known, and would carry the leak.
@@ -69,8 +72,9 @@ class NodeEstimator(Estimator, ABC):
         return self._store_probabilities(inputs, scores)
 
     def predict_table(self, nodes: Any = None, *, probabilities: bool = False) -> pl.DataFrame:
-        """Return ``id``, ``label``, ``confidence`` and ``status`` for each node, by default all.
+        """Return ``id``, the answer and ``status`` for each node, by default all.
 
+        The answer is ``label`` and ``confidence``; ``value``, ``low`` and ``high``; or ``tags``.
         The status is ``given`` (the label is the user's), ``predicted``, or ``no_evidence`` (no
         features and no path to a label; the label is null). Nodes of a kind that has no labels are
         left out or, if named, ``other_kind``. The ``probabilities`` of a given label are those of
@@ -78,18 +82,16 @@ class NodeEstimator(Estimator, ABC):
         """
         rows, given, asked = self._locate(nodes), self._given(), self._asked()
         rows = np.flatnonzero(asked) if nodes is None and not asked.all() else rows
-        codes = np.full(self.graph_.n_nodes, -1)
-        codes[given.positions] = given.values
-        outputs, codes = self.probabilities_[rows], codes[rows]
-        status = np.where(codes >= 0, 0, np.where(asked[rows], 1 + self.no_evidence_[rows], 3))
-        label, confidence = self.target_.answers(outputs).values()
-        own = series_of(self.target_.classes).gather(codes)
-        columns = {
-            **self.graph_.identities(rows),
-            "label": blanked(own.zip_with(pl.Series(status == 0), label), status >= 2),
-            "confidence": blanked(pl.Series(np.where(status, confidence, 1)), status >= 2),
-            "status": pl.Series(["given", "predicted", "no_evidence", "other_kind"]).gather(status),
-        }
+        places = np.full(self.graph_.n_nodes, -1)
+        places[given.positions] = np.arange(len(given.positions))
+        outputs, places = self.probabilities_[rows], places[rows]
+        status = np.where(places >= 0, 0, np.where(asked[rows], 1 + self.no_evidence_[rows], 3))
+        columns, is_given = self.graph_.identities(rows), pl.Series(status == 0)
+        for (name, cells), own in zip(
+            self.target_.answers(outputs).items(), self.target_.given(given.values)
+        ):
+            columns[name] = blanked(own.gather(places).zip_with(is_given, cells), status >= 2)
+        columns["status"] = pl.Series(STATUSES).gather(status)
         if probabilities:
             outputs = self.probabilities_.copy()
             outputs[self.labels_.positions] = np.nan  # what was trained on would look too sure
@@ -101,27 +103,27 @@ class NodeEstimator(Estimator, ABC):
         """Return what speaks most for and against a class, by default the node's most probable."""
         check_count("most", most)
         (position,), row = self._locate([node]), self.predict_table([node]).row(0, named=True)
-        chances, classes = self._outputs([node])[0] + 1e-12, self.target_.classes.tolist()
-        code = chances.argmax() if label is None else self.target_.code(label)
-        # The class is set against its rivals, each weighted by its probability.
-        rivals = np.where(is_asked := np.arange(len(chances)) == code, 0, chances)
-        contrast, rival = (is_asked - rivals / rivals.sum()).astype(np.float32), rivals.argmax()
+        target, outputs, given = self.target_, self._outputs([node])[0], self._given()
+        (contrast, rival), answer = (
+            target.contrast(outputs, label),
+            row[next(iter(target.answers(outputs[None])))],
+        )
         parts = [] if self.no_evidence_[position] else self._influences(position)
         frames = evidence(parts, self._inputs(), self.labels_, position, contrast, most)
-        given = self._given()
-        near = given.values[np.isin(given.positions, self.graph_.adjacency[[position]].indices)]
-        claims: list[Any] = [(classes[c], float(min(chances[c], 1))) for c in (code, rival)]
-        asked, other = [(None, None)] * 2 if row["label"] is None else claims
+        near = given.take(np.isin(given.positions, self.graph_.adjacency[[position]].indices))
+        asked = target.claim(outputs, label)
+        asked = (None, None) if answer is None else asked
+        other = (None, None) if answer is None or rival is None else target.claim(outputs, rival)
         return Explanation(
             node=row["id"],
             label=asked[0],
             confidence=asked[1],
             status=row["status"],
-            neighbours=(int((near == code).sum()), len(near)),
+            neighbours=(int((near.matrix()[:, contrast.argmax()] > 0).sum()), len(near.values)),
             runner_up=other[0],
             runner_up_confidence=other[1],
             name=row.get("name"),
-            given=row["label"] if row["status"] == "given" else None,
+            given=answer if row["status"] == "given" else None,
             **frames,
         )
 
@@ -163,14 +165,12 @@ class NodeEstimator(Estimator, ABC):
 
     def _outputs(self, X: Any) -> np.ndarray:
         rows = self._locate(X)
-        outputs = self.probabilities_[rows].astype(np.float64)
-        outputs /= outputs.sum(axis=1, keepdims=True)
-        return outputs
+        return self.probabilities_[rows].astype(np.float64)
 
     def _test(self, nodes: Any, labels: Any) -> tuple[Evaluation, Notes]:
         """Score the labels of nodes that are predicted."""
         positions = self._locate(nodes)
-        labels = label_array(labels, len(positions), "nodes")
+        labels = self.TARGET.as_labels(labels, len(positions), "nodes")
         is_given = np.isin(positions, self._given().positions)
         is_blank = self.no_evidence_[positions]
         notes = note("test_given", is_given.sum(), "test labels of labelled nodes, not scored")
@@ -180,10 +180,12 @@ class NodeEstimator(Estimator, ABC):
         found = self._evaluate(self.graph_.index.gather(positions[keep]), labels[keep])
         once = self._one_label_per_node(found.labels, positions[keep])
         first = np.unique(positions[keep][found.labels.positions], return_index=True)[1]
-        is_strange = once.values >= self.target_.n_outputs
-        names = a_few(once.target.names[self.target_.n_outputs :])  # type: ignore[attr-defined]
-        text = f"test labels of classes that were not trained on ({names}), counted as wrong"
-        notes += note("test_strange", is_strange.sum(), text)
+        if strange := once.target.names[len(self.target_.names) :]:  # type: ignore[attr-defined]
+            text = (
+                f"test labels of classes that were not trained on ({a_few(strange)}), "
+                "counted as wrong"
+            )
+            notes += note("test_strange", (once.values >= self.target_.n_outputs).sum(), text)
         return Evaluation.of(once, both=found.scores["both"][first]), notes
 
     def _inputs(self) -> NodeInputs:
@@ -201,7 +203,12 @@ class NodeEstimator(Estimator, ABC):
 
     def _link(self, scores: Matrix) -> np.ndarray:
         outputs = LazyRows(scores.shape[0], lambda rows: self.target_.link(scores[rows]))
-        out = scores if isinstance(scores, np.ndarray) else np.empty(outputs.shape, np.float32)
+        is_alike = isinstance(scores, np.ndarray) and scores.shape == outputs.shape
+        out = (
+            scores
+            if is_alike
+            else np.empty(outputs.shape, float if self.target_.has_spread else "f")
+        )
         with np.errstate(invalid="ignore"):
             return checked_outputs(held(outputs, out))
 
@@ -212,13 +219,13 @@ class NodeEstimator(Estimator, ABC):
         if self.no_evidence_.any():
             self.no_evidence_ &= ~self._is_linked()
         self.no_evidence_ |= ~self._asked()
-        outputs[self.no_evidence_] = self.labels_.matrix().mean(axis=0)
+        outputs[self.no_evidence_] = self.target_.usual(self.labels_.values)
         self.probabilities_ = outputs
         return self
 
     def _validation(self, validation: Any, unlabelled: Any) -> Labels:
         nodes, labels = validation_pair(validation, "nodes")
-        labels = label_array(labels, len(positions := self.graph_.locate(nodes)), "nodes")
+        labels = self.TARGET.as_labels(labels, len(positions := self.graph_.locate(nodes)), "nodes")
         held_out = self._one_label_per_node(self.target_.encode(labels, unlabelled), positions)
         if (both := np.intersect1d(held_out.positions, self.labels_.positions)).size:
             raise InputError(
@@ -231,11 +238,13 @@ class NodeEstimator(Estimator, ABC):
         """Turn the labels of rows into those of the nodes at their ``positions``, in order."""
         target, rows, values = labels
         distinct, first, inverse, _ = np.unique_all(positions[rows])
-        if (differs := values != values[first][inverse]).any():
+        if (
+            differs := (values != values[first][inverse]).reshape(len(values), -1).any(axis=1)
+        ).any():
             both = [first[inverse[differs.argmax()]], differs.argmax()]
-            node, classes = self.graph_.ids[positions[rows[both[0]]]], target.classes  # type: ignore[attr-defined]
+            node = self.graph_.ids[positions[rows[both[0]]]]
             raise InputError(
-                f"The node {a_few([node])} has two labels: {a_few(classes[values[both]])}, "
+                f"The node {a_few([node])} has two labels: {a_few(target.written(values[both]))}, "
                 f"at positions {rows[both[0]]} and {rows[both[1]]}. Keep one."
             )
         return Labels(target, distinct, values[first])

@@ -16,7 +16,7 @@ from nodewave.ensemble.weighing import FLOOR, Standing, cross_fit
 from nodewave.estimators.base import checked_outputs, with_synonyms
 from nodewave.estimators.blended import Blended
 from nodewave.estimators.signal_estimator import SignalEstimator, column_graph
-from nodewave.estimators.tasks import Classifier
+from nodewave.estimators.tasks import Classifier, Regressor
 from nodewave.evaluation.evaluation import INTERVAL_Z, Evaluation
 from nodewave.evaluation.splits import group_numbers, repeated_folds, runs_of
 from nodewave.features.signal_kinds import find_kind, find_placeholder
@@ -175,9 +175,9 @@ class SignalBlend(Blended, SignalEstimator):
             [],
         )
         for rows in row_blocks(values):
-            block = values[rows]
-            answers = self.blend_.answers(SignalInputs(block), labels) if block.shape[0] else ()
-            scores = self.blend_.scores(answers, np.zeros(block.shape[0], dtype=bool))
+            inputs = SignalInputs(block := values[rows])
+            answers = self.blend_.answers(inputs, labels) if block.shape[0] else ()
+            scores = self.blend_.scores(answers, np.zeros(block.shape[0], dtype=bool), inputs)
             outputs.append(self.target_.link(scores.astype(float)))
         return checked_outputs(np.concatenate(outputs))
 
@@ -199,4 +199,15 @@ class SignalClassifier(Classifier, SignalBlend):
     >>> signals[1::2, :4] += 1
     >>> nw.SignalClassifier(random_state=0).fit(signals, labels).estimate()["accuracy"]
     1.0
+    """
+
+
+@stored("signal_regressor")
+class SignalRegressor(Regressor, SignalBlend):
+    """Predict a number for each signal, with a 90% interval. It is used like `SignalClassifier`.
+
+    >>> signals = np.random.default_rng(0).random((40, 4))
+    >>> model = nw.SignalRegressor(random_state=0).fit(signals, signals @ [1, 2, 3, 4])
+    >>> model.estimate()["r2"] > 0.9
+    True
     """

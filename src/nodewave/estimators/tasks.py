@@ -3,17 +3,15 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 
 from nodewave.estimators.base import Estimator, with_synonyms
 from nodewave.targets.classes import Classes
+from nodewave.targets.numbers import Numbers
+from nodewave.targets.tags import Tags
 
 
-class Classifier(ClassifierMixin, Estimator):
-    TARGET = Classes
-    target_: Classes
-    score = Estimator.score  # which skips what has no label
-
+class Probabilities(Estimator):
     @property
     def classes_(self) -> np.ndarray:
         return self.target_.classes[self.target_.order]
@@ -21,4 +19,18 @@ class Classifier(ClassifierMixin, Estimator):
     @with_synonyms
     def predict_proba(self, X: Any = None) -> np.ndarray:
         """Return a row for each of ``X``, and a column for each of ``classes_``."""
-        return self._outputs(X)[:, self.target_.order]
+        outputs = self._outputs(X)
+        outputs = outputs / outputs.sum(axis=1, keepdims=True) if self.target_.competes else outputs
+        return outputs[:, self.target_.order]
+
+
+class Classifier(ClassifierMixin, Probabilities):
+    TARGET, score = Classes, Estimator.score  # which skips what has no label
+
+
+class Regressor(RegressorMixin, Estimator):
+    TARGET, score = Numbers, Estimator.score
+
+
+class Tagger(Probabilities):
+    TARGET = Tags

@@ -11,7 +11,6 @@ from nodewave.targets.target import Labels
 # For 90%. The usual 1.645 is too small for folds: they share their training labels, and each has
 # fewer than the final model.
 INTERVAL_Z = 2.1
-LABEL_NOISE = 0.1  # the share of labels that `doubts` takes to name a class at random
 FEWEST_TO_AFFIRM, FEWEST_TO_DENY = 10, 50  # labels for a yes and for a no in `graph_helps`
 
 
@@ -71,8 +70,13 @@ class Evaluation(NamedTuple):
         return z if self.groups is None else z * (1 + 2 / len(np.unique(self.groups)))
 
     def by_group(self, names: np.ndarray) -> dict[str, float]:
+        """Return each group's accuracy, or its mean error."""
         distinct, _, inverse, sizes = np.unique_all(names)
-        return dict(zip(distinct.tolist(), (np.bincount(inverse, self.merits()) / sizes).tolist()))
+        return dict(
+            zip(
+                distinct.tolist(), (np.bincount(inverse, abs(self.merits() * 1.0)) / sizes).tolist()
+            )
+        )
 
     def has_enough_labels(self) -> bool:
         return bool(3 * self.usable.sum() > len(self.usable))
@@ -84,28 +88,27 @@ class Evaluation(NamedTuple):
         return -self.labels.target.losses(self.scores[sees], self.labels.values)
 
     def facts(self, z: float = 1.645) -> dict[str, Any]:
-        """Return the estimate as plain data, with ``None`` if most classes have just one label."""
+        """Return the estimate as plain data, with ``None`` if the labels are too few."""
+        target = self.labels.target
         if not self.has_enough_labels():
-            return {"tested": 0, "accuracy": None, "interval": None, "baselines": {}, "recall": {}}
+            return {
+                "tested": 0,
+                target.metric: None,
+                "interval": None,
+                "baselines": {},
+                "recall": {},
+            }
         # A class's only label counts, mostly as a miss: it stands for the classes with none.
-        target, _, values = self.labels
-        counts = np.ones(len(values), dtype=bool) if self.weights is None else self.weights > 0
-        means = {sees: float(self.merits(sees)[counts].mean()) for sees in self.scores}
-        return {
-            "tested": int(counts.sum()),
-            "accuracy": means["both"],
-            "interval": wilson(
-                means["both"], self.worth(self.merits()[counts], counts), self.widened(z)
-            ),
-            "baselines": means,
-            **target.breakdown(self.scores["both"], values, self.usable),
-        }
+        own = self if self.weights is None else self.take(self.weights > 0)
+        values, worth = own.labels.values, own.worth(own.merits())
+        facts = target.facts(own.scores, values, own.usable, worth, self.widened(z))
+        baselines = {sees: target.measure(scores, values) for sees, scores in own.scores.items()}
+        return {"tested": len(values), **facts, "baselines": baselines}
 
     def doubts(self) -> np.ndarray:
         """Return the probability that each label is wrong."""
-        right, by_chance = (np.exp(self.log_likelihoods(sees)) for sees in ("both", "nothing"))
-        wrong = LABEL_NOISE * by_chance * (1 - right)
-        return self.usable * wrong / (wrong + (1 - LABEL_NOISE) * right)
+        target, _, values = self.labels
+        return self.usable * target.doubts(self.scores["both"], values, self.scores["nothing"])
 
     def beats(self, rival: str) -> bool | None:
         """Test whether the labels are likelier than under a baseline (one-sided, 5%)."""
@@ -113,11 +116,12 @@ class Evaluation(NamedTuple):
         gains = (self.log_likelihoods() - self.log_likelihoods(rival))[counts]
         if len(gains) < FEWEST_TO_AFFIRM or not self.has_enough_labels():
             return None
-        is_likelier = (
-            gains.mean()
-            > self.widened(1.645) * gains.std() / np.sqrt(self.worth(gains, counts)) + 0.01
+        noise = self.widened(1.645) * gains.std() / np.sqrt(self.worth(gains, counts))
+        margin = min(0.01, -0.02 * self.log_likelihoods(rival)[counts].mean())
+        ours, theirs = (
+            self.labels.target.standing(self.scores[s], self.labels.values) for s in ("both", rival)
         )
-        if is_likelier and self.merits().mean() > self.merits(rival).mean():
+        if gains.mean() > noise + margin and ours > theirs:
             return True
         return False if len(gains) >= FEWEST_TO_DENY else None
 
@@ -130,9 +134,3 @@ class Evaluation(NamedTuple):
         gaps = self.merits().astype(int) - self.merits(rival)
         n_wins, n_gaps = int((gaps > 0).sum()), np.count_nonzero(gaps)
         return gaps.sum(), bool(n_gaps and scipy.stats.binomtest(n_wins, n_gaps).pvalue < 0.05)
-
-
-def wilson(share: float, count: float, z: float) -> tuple[float, float]:
-    middle = (share + z * z / (2 * count)) / (1 + z * z / count)
-    reach = z * np.sqrt(share * (1 - share) / count + (z / count / 2) ** 2) / (1 + z * z / count)
-    return float(max(middle - reach, 0)), float(min(middle + reach, 1))

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from nodewave.evaluation.evaluation import INTERVAL_Z, wilson
+from nodewave.evaluation.evaluation import INTERVAL_Z
 from nodewave.storage.state import stored
+from nodewave.targets.metrics import wilson
 
 MOST_DESCRIPTORS = 12  # more would tell a few hundred labels from the rest by chance alone
 PENALTIES = 0.1, 25, 4  # on the forecast's intercept, and its slopes by novelty and by confidence

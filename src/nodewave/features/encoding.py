@@ -44,6 +44,7 @@ class Nodes(NamedTuple):
     notes: Notes = ()
     rows: Any = None  # their positions in the graph, once it is assembled
     kind: str = ""  # of node, as far as names tell
+    task: str = "class"  # of its labels, if it has any
 
     @property
     def has_features(self) -> bool:

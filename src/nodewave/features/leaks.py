@@ -9,7 +9,7 @@ from scipy import sparse
 
 from nodewave.features.encoding import Features
 from nodewave.features.items import Category
-from nodewave.linalg.matrices import Matrix, centred, medians, scale_rows
+from nodewave.linalg.matrices import Matrix, centred, dense, medians, scale_rows
 from nodewave.linalg.rows import row_blocks
 from nodewave.runtime.errors import a_few
 from nodewave.runtime.notes import Notes, note
@@ -46,6 +46,8 @@ def leak_notes(copies: Collection[str], one_sided: Collection[str]) -> Notes:
 def _copies(features: Features, positions: np.ndarray, labels: np.ndarray) -> np.ndarray:
     sources, described = features.sources(), features.described[positions]
     found = matching_columns(features.matrix[positions[described]], labels[described])
+    if labels.ndim > 1 or labels.dtype.kind == "f":  # tags or numbers, which no category spells
+        return found
     classes, codes = np.unique(labels, return_inverse=True)
     words = np.array([text_of(label).casefold() for label in classes])
     for index, encoder in enumerate(features.encoders):
@@ -62,6 +64,8 @@ def _copies(features: Features, positions: np.ndarray, labels: np.ndarray) -> np
 
 def matching_columns(rows: Matrix, labels: np.ndarray) -> np.ndarray:
     """Mark columns with one value for each class, alone or as a one-hot set, beyond chance."""
+    if labels.ndim > 1 or (labels.dtype.kind == "f" and len(np.unique(labels)) > 10):
+        return _following(rows, labels)
     found = np.zeros(rows.shape[1], dtype=bool)
     _, first, codes, sizes = np.unique_all(labels)
     shares = sizes / max(sizes.sum(), 1)
@@ -78,6 +82,27 @@ def matching_columns(rows: Matrix, labels: np.ndarray) -> np.ndarray:
     for column in np.flatnonzero(np.diff(values.indptr) >= sizes.size - 1):
         found[steady[column]] |= np.unique(values[:, [column]].toarray()).size == sizes.size
     return found
+
+
+def _following(rows: Matrix, labels: np.ndarray) -> np.ndarray:
+    """Mark columns that rise or fall with a number, or that are one of the tags."""
+    step = len(labels) // 2000 + 1
+    x, y = rows[::step], labels[::step].reshape(len(labels[::step]), -1).astype(float)
+    if labels.ndim > 1:
+        both, sizes, own = (
+            (x != 0).T.astype(float) @ y,
+            y.sum(axis=0),
+            np.asarray((x != 0).sum(axis=0)),
+        )
+        is_telling = np.minimum(sizes, len(y) - sizes) >= 8
+        return ((both == sizes) & (own[:, None] == sizes) & is_telling).any(axis=1)
+    full = np.flatnonzero(np.asarray((x != 0).sum(axis=0)) >= min((y != 0).sum(), len(y) / 2))
+    ranks = scipy.stats.rankdata(np.c_[dense(x[:, full]), y], axis=0)
+    ranks -= ranks.mean(axis=0)
+    lengths = np.linalg.norm(ranks, axis=0).clip(1e-9)
+    return np.isin(
+        np.arange(x.shape[1]), full[abs(ranks[:, -1] @ ranks / lengths / lengths[-1])[:-1] > 0.9995]
+    )
 
 
 def _one_sided(features: Features, positions: np.ndarray, asked: np.ndarray) -> np.ndarray:

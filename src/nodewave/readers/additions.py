@@ -18,6 +18,7 @@ from nodewave.readers.network import Network
 from nodewave.readers.networks import read_network
 from nodewave.readers.nodes import nodes_of_table
 from nodewave.readers.several import in_one, named_edges, several
+from nodewave.readers.targets import tag_columns
 from nodewave.runtime.errors import InputError
 from nodewave.runtime.files import file_kind, is_path, stem_of
 from nodewave.runtime.notes import note
@@ -164,7 +165,7 @@ def _of_table(graph: BaseGraph, source: Any, ids: Any, reading: Reading, known: 
     if file_kind(source) == ".json" or columns == [BAG]:
         return read_features(source, NO_EDGES, reading)
     table = read_table(source, reading, "node", known, columns)
-    table = table.without(table.lookup(reading.target))
+    table = table.without(table.lookup(reading.target), *tag_columns(table, reading))
     given = set(map(names.plain, table.without(table.lookup(reading.name)).frame.columns))
     if not columns and any(given >= set(ends) for ends in names.ENDS):
         raise InputError(f"{table.origin} looks like a list of edges. Give it as edges (--edges).")

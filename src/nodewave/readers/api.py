@@ -18,14 +18,15 @@ from nodewave.readers.graphs import Sources, read_sources
 from nodewave.readers.labels import SAVED_GRAPH, GraphWithLabels, LabelColumn
 from nodewave.readers.signal_roles import Layout
 from nodewave.readers.signals import read_signal_file, signals_of_array, signals_of_frame
+from nodewave.readers.targets import target_column
 from nodewave.runtime.errors import InputError, a_few, check_count
 from nodewave.runtime.files import file_kind
 from nodewave.runtime.forks import unforked
 from nodewave.tables.cells import series_of
 from nodewave.tables.ids import given_ids
 from nodewave.tables.read import is_frame
-from nodewave.tables.table import Reading
-from nodewave.targets.labels import label_array, labelled_rows
+from nodewave.tables.table import Reading, Table
+from nodewave.targets.tags import Tags, split_tags
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -44,7 +45,7 @@ class Graph(BaseGraph):
     def __init__(self, adjacency: Any, features: Any = None, ids: Any = None, **options: Any):
         if isinstance(adjacency, Graph):
             raise InputError("This is a Graph already. For a new one, pass its adjacency and ids.")
-        if labelling := {"target", "unlabelled", "label_case"} & options.keys():
+        if labelling := {"target", "task", "unlabelled", "label_case"} & options.keys():
             raise InputError(f"A Graph has no labels. Give {a_few(labelling)} to read_graph.")
         sources = Sources(adjacency, features=features, ids=ids)
         self.__setstate__(read(sources, options, has_labels=False).graph.__getstate__())
@@ -55,8 +56,11 @@ class Graph(BaseGraph):
         It opens as memory-mapped arrays. ``target`` is the name under which the labels are found.
         """
         positions = self.locate(nodes)
-        rows, values = labelled_rows(label_array(labels, len(positions), "nodes"), "")
-        given = LabelColumn(target, positions[rows], series_of(values))
+        cells = Tags.as_labels(np.fromiter(labels, dtype=object), len(positions), "nodes")
+        table = Table("The labels", series_of(cells.tolist(), target).to_frame())
+        values, task, _ = target_column(table, target, Reading(unlabelled="", label_case="keep"))
+        rows = np.flatnonzero(values.is_not_null())
+        given = LabelColumn(target, positions[rows], values.drop_nulls(), task)
         if len(set(zip(given.positions, given.values))) > len(set(given.positions)):
             raise InputError("A node has two different labels. Keep one.")
         GraphWithLabels(self, given if len(rows) else None).save(path)
@@ -95,6 +99,9 @@ def read_graph(
     graph, found = read(Sources(edges, nodes, labels, features, knn), options)
     ids = graph.identities(found.positions if found else [])["id"].to_numpy(writable=True)
     values = found.values.to_numpy(writable=True) if found else np.empty(0)
+    if found and found.task == "tags":
+        separator = (graph.options or {}).get("tag_separator") or ";"
+        values = np.fromiter((split_tags(cell, separator) for cell in values), dtype=object)
     return LabelledGraph(Graph.of(graph), ids, values)
 
 

@@ -41,7 +41,8 @@ def read_features(source: Any, edges: Edges, reading: Reading) -> Nodes:
         return _by_row(nodes_of_matrix(source, None, "The features"), edges)
     known = as_text(edges.ids) if len(edges.ids) else None
     table = read_table(source, reading, "feature", known)
-    if is_path(source) and reading.id is None and row_numbers(table, known) is not None:
+    may_lack_ids = is_path(source) and reading.id is None and not _lists_entries(table, known)
+    if may_lack_ids and row_numbers(table, known) is not None:
         return nodes_of_table(table, reading, known)
     id_name = find_id(table, reading, known)
     if not is_path(source) and not _holds_ids(table, id_name, reading, known):
@@ -60,6 +61,14 @@ def read_features(source: Any, edges: Edges, reading: Reading) -> Nodes:
 def nodes_of_matrix(data: Any, ids: Any, origin: str) -> Nodes:
     matrix = as_matrix(data if np.ndim(data) != 1 else np.reshape(data, (-1, 1)), origin)
     return Nodes(origin, given_ids(ids, matrix.shape[0]), None, matrix if matrix.shape[1] else None)
+
+
+def _lists_entries(table: Table, known: pl.Series | None) -> bool:
+    """Say whether a narrow table's first column names most of the nodes."""
+    if known is None or table.frame.width not in (2, 3) or table.frame.dtypes[0].is_nested():
+        return False
+    named = positions_in(known, as_text(table.frame.to_series()).drop_nulls().unique())
+    return bool(named.min(initial=0) >= 0 and 2 * len(named) > len(known))
 
 
 def _holds_ids(table: Table, name: str, reading: Reading, known: pl.Series | None) -> bool:

@@ -20,11 +20,17 @@ from nodewave.readers.kinds import (
     Joined,
     find_kinds,
     join,
-    kinds_in_column,
     later_kinds,
+    with_column_of_kinds,
     with_own_columns,
 )
-from nodewave.readers.labels import GraphWithLabels, find_target, labels_as_arrays, split_labels
+from nodewave.readers.labels import (
+    GraphWithLabels,
+    find_target,
+    labels_as_arrays,
+    split_labels,
+    with_one_target,
+)
 from nodewave.readers.network import Network
 from nodewave.readers.networks import read_network
 from nodewave.readers.nodes import find_id, nodes_of_table, stacked
@@ -37,6 +43,7 @@ from nodewave.tables.ids import check_overlap, mostly_known, number_ids, positio
 from nodewave.tables.names import plain
 from nodewave.tables.read import read_table
 from nodewave.tables.table import Reading, Table
+from nodewave.targets.tags import find_separator
 
 
 class Sources(NamedTuple):
@@ -52,19 +59,22 @@ class Sources(NamedTuple):
         return any(source is not None for source in (self.nodes, self.labels, self.features))
 
 
-def read_sources(sources: Sources, reading: Reading, has_labels: bool = True) -> GraphWithLabels:
+def _unpacked(sources: Sources, has_labels: bool) -> Sources:
+    """Take the tables out of PyG's ``HeteroData``, or the files out of a folder."""
     if hasattr(sources.edges, "node_items"):
         edges, nodes = tables_of_hetero(sources.edges, has_labels)
-        sources = sources._replace(edges=edges, nodes=nodes)
-    if is_path(folder := several(sources.edges).get(None)) and Path(folder).is_dir():  # type: ignore[arg-type]
-        found: Any = files_of_folder(Path(folder))  # type: ignore[arg-type]
-        sources = sources._replace(
-            **{
-                r: p
-                for r, p in found.items()
-                if r == "edges" or (getattr(sources, r) is None and (has_labels or r != "labels"))
-            }
-        )
+        return sources._replace(edges=edges, nodes=nodes)
+    folder: Any = several(sources.edges).get(None)
+    if not is_path(folder) or not Path(folder).is_dir():
+        return sources
+    files = files_of_folder(Path(folder))
+    labels = files.get("labels") if has_labels and sources.labels is None else sources.labels
+    features = files.get("features") if sources.features is None else sources.features
+    return sources._replace(edges=files["edges"], labels=labels, features=features)
+
+
+def read_sources(sources: Sources, reading: Reading, has_labels: bool = True) -> GraphWithLabels:
+    sources = _unpacked(sources, has_labels)
     lists, (_, own_table, own_features, saved, _) = _read_edges(sources, reading, has_labels)
     base, labels = saved or (None, None)
     labels = labels if has_labels else None
@@ -86,14 +96,15 @@ def read_sources(sources: Sources, reading: Reading, has_labels: bool = True) ->
         notes += tuple(Note("no_target", 0, table.which_target()) for table in tables[::-1])
     if base:
         _check_settled(origin, reading, parts, bool(homes))
-    graph = (joined if joined.kinds else kinds_in_column(graph, parts, reading) or joined).marked(
-        graph
-    )
+    graph = joined.marked(graph) if joined.kinds else with_column_of_kinds(graph, parts, reading)
     encoded, found = build_features(parts, graph.n_nodes, with_own_columns(reading, parts))
     graph = graph.of(graph, encoded=encoded, notes=graph.notes + notes + found)
     graph = _beside_saved(graph, base, origin) if base else graph
     if sources.knn is not None:  # a copy of the target must not shape the edges either
         graph = link_similar(graph, sources.knn, graph.leaks(*labels_as_arrays(labels))[0])
+    if labels and labels.task == "tags":
+        separator = reading.tag_separator or find_separator(labels.values)
+        graph = graph.of(graph, options=graph.options | {"tag_separator": separator})
     (result := GraphWithLabels(graph, labels)).check_apart(origin)
     return result
 
@@ -168,6 +179,7 @@ def _read_tables(
     tables += [read_table(sources.labels, reading, "label", known)] if is_label_file else []
     homes, target = list[int](), None
     if has_labels:
+        tables, reading = with_one_target(tables, reading, is_label_file)
         homes, target = find_target(tables, reading, is_label_file, saved, len(given) > 1)
     parts, keys = [], list(given) if isinstance(sources.nodes, Mapping) and not own else []
     for index, (table, key) in enumerate(zip_longest(tables, keys)):

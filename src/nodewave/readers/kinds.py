@@ -128,7 +128,7 @@ def join(
     return Joined(in_one(lists), parts, kinds, marks)
 
 
-def kinds_in_column(graph: BaseGraph, parts: list[Nodes], reading: Reading) -> Joined | None:
+def with_column_of_kinds(graph: BaseGraph, parts: list[Nodes], reading: Reading) -> BaseGraph:
     """Find a column such as ``kind``. As it may be a mere feature, the edges must bear it out."""
     taken = reading.names()
     for part in parts:
@@ -143,8 +143,10 @@ def kinds_in_column(graph: BaseGraph, parts: list[Nodes], reading: Reading) -> J
             chance = ((np.bincount(one) / max(len(one), 1)) ** 2).sum()
             has_types = graph.events and len(graph.events.types) > 1
             if len(one) and (one == other).mean() < (chance if has_types else chance / 2):
-                return Joined(in_one([]), [], Kinds(found.to_list(), codes, cells.name))
-    return None
+                return Joined(in_one([]), [], Kinds(found.to_list(), codes, cells.name)).marked(
+                    graph
+                )
+    return graph
 
 
 def with_own_columns(reading: Reading, parts: list[Nodes]) -> Reading:

@@ -10,6 +10,7 @@ import polars as pl
 from nodewave.data.graph import BaseGraph
 from nodewave.features.encoding import Nodes
 from nodewave.readers.nodes import find_id, nodes_of_table
+from nodewave.readers.targets import TAGS, tag_columns, with_tags
 from nodewave.runtime import launch
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.files import GRAPH_FILES, PathLike, file_kind
@@ -25,13 +26,15 @@ from nodewave.tables.table import Reading, Table
 from nodewave.targets.labels import check_classes
 
 SAVED_GRAPH = ".nwg"
+LISTED = "listed"  # the class of the nodes in a list of ids alone
 
 
-@stored("saved_labels", "target positions values")
+@stored("saved_labels", "target positions values task")
 class LabelColumn(NamedTuple):
     name: str
     positions: np.ndarray
-    values: pl.Series
+    values: pl.Series  # tags are joined as text
+    task: str = "class"
 
 
 @stored("saved_graph", "graph labels")
@@ -61,6 +64,24 @@ def check_graph_name(path: PathLike) -> None:
         raise InputError(f"{path}: a saved graph is known by its suffix. End it in {SAVED_GRAPH}.")
 
 
+def with_one_target(tables: list[Table], reading: Reading, is_label_file: bool) -> Any:
+    """Join several target columns into one of tags, and give a bare list of ids its one class."""
+    if is_label_file and reading.target is None and (last := tables[-1]).frame.width == 1:
+        cells = last.frame.to_series()
+        if cells.is_unique().all() and plain(cells.name) not in names.LABEL:
+            listed = replace(last, frame=last.frame.with_columns(label=pl.lit(LISTED)))
+            return [*tables[:-1], listed], reading
+    found = [tag_columns(table, reading) for table in tables]
+    if not any(found):
+        if isinstance(reading.target, list | tuple):
+            raise InputError(f"No table holds the targets {a_few(reading.target)}.")
+        return tables, reading
+    tables = [
+        with_tags(table, columns) if columns else table for table, columns in zip(tables, found)
+    ]
+    return tables, replace(reading, target=TAGS, task="tags")
+
+
 def find_target(
     tables: list[Table], reading: Reading, is_label_file: bool, saved: Any, by_kind: bool = False
 ) -> tuple[list[int], Any]:
@@ -86,6 +107,8 @@ def find_target(
             return [], None
     for index, table in list(enumerate(tables))[::-1][: 1 if is_label_file else None]:
         found = usual_target(table, reading) if wanted is None else table.lookup(wanted)
+        if found and wanted is None and not is_label_file and _is_feature(table, found, reading):
+            continue
         if found is not None and (wanted is not None or not _are_names(table, found)):
             return [index], found
     if wanted is not None and not tables:
@@ -116,9 +139,10 @@ def split_labels(parts: list[Nodes], homes: list[int], target: Any, is_label_fil
     rows, values = pl.concat(found, how="vertical_relaxed")
     if not len(values):
         return None, kept, notes
-    classes = as_text(values).unique(maintain_order=True).to_list()
-    check_classes(classes, len(values), f"{origin}, column {target!r}")
-    return LabelColumn(target, rows.to_numpy(), values.alias(target)), kept, notes
+    if (task := parts[homes[0]].task) == "class":
+        classes = as_text(values).unique(maintain_order=True).to_list()
+        check_classes(classes, len(values), f"{origin}, column {target!r}", fewest=1)
+    return LabelColumn(target, rows.to_numpy(), values.alias(target), task), kept, notes
 
 
 class TestLabels(NamedTuple):
@@ -131,6 +155,7 @@ class TestLabels(NamedTuple):
 def read_labels(source: Any, options: Any, ids: pl.Series, is_strict: bool) -> TestLabels:
     """Read a table's labels. Unless it is strict, their column may have another, usual name."""
     table = read_table(source, reading := Reading.of(options), "label", known := as_text(ids))
+    (table,), reading = with_one_target([table], reading, False)
     if not is_strict and table.lookup(reading.target) is None:
         reading = replace(reading, target=None)
     _, target = find_target([table], reading, True, None)
@@ -148,9 +173,8 @@ def usual_target(table: Table, reading: Reading) -> str | None:
         return found
     if (frame := table.frame).width == 1 and not table.has_header:
         return frame.columns[0]
-    if table.lookup("x") is None and (
-        found := table.lookup("y") or table.lookup("gnd")
-    ):  # beside x, it is a coordinate
+    # Beside x, y is a coordinate. MATLAB's data sets call the labels gnd.
+    if table.lookup("x") is None and (found := table.lookup("y") or table.lookup("gnd")):
         return found
     if frame.width == 2 or (frame.width == 3 and names.plain(frame.columns[0]) in names.INDEX):
         rest = table.without(find_id(table, reading)).frame.columns
@@ -162,9 +186,22 @@ def usual_target(table: Table, reading: Reading) -> str | None:
     return None
 
 
+def _is_feature(table: Table, name: str, reading: Reading) -> bool:
+    """A node table's only column is no number to predict if every node has one."""
+    cells = table.frame[name]
+    if cells.dtype.is_nested() or reading.task == "number" or plain(name) in (*names.LABEL, "y"):
+        return False
+    values = cells.cast(pl.Float64, strict=False)
+    return not values.has_nulls() and (values % 1 != 0).any()
+
+
 def _are_names(table: Table, target: str) -> bool:
     """Graph files and Gephi's tables keep each node's display name under ``label``."""
     cells, is_graph = table.frame[target], file_kind(table.origin) in GRAPH_FILES
     may_be = len(cells) > 10 or is_graph or (table.frame.width > 2 and target == "Label")
-    is_text = cells.dtype == pl.String and not cells.has_nulls()
+    is_text = (
+        cells.dtype == pl.String
+        and not cells.has_nulls()
+        and (is_graph or not cells.str.contains(r"^[-\d.,]+$|[;|]").any())
+    )
     return may_be and is_text and cells.n_unique() > 0.9 * len(cells)

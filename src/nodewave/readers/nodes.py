@@ -7,6 +7,7 @@ import polars as pl
 
 from nodewave.features.encoding import Nodes
 from nodewave.readers.edge_shapes import named_ends
+from nodewave.readers.targets import merged_tags, target_column
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.files import file_kind, stem_of
 from nodewave.runtime.notes import note
@@ -15,7 +16,6 @@ from nodewave.tables.cells import are_keys, as_text
 from nodewave.tables.ids import given_ids, id_column, mostly_known, number_ids
 from nodewave.tables.table import Reading, Table
 from nodewave.tables.things import thing_of, words_of
-from nodewave.targets.labels import label_column
 
 
 def nodes_of_table(table: Table, reading: Reading, known: Any = None, target: Any = None) -> Nodes:
@@ -29,8 +29,14 @@ def nodes_of_table(table: Table, reading: Reading, known: Any = None, target: An
     used = f"id {id_name!r}" if id_name else f"rows numbered from {ids[0]}"
     used += f", target {target!r}" if target is not None else ""
     notes, rest = (table.read_note(used), *table.notes), table.without(id_name)
+    task = "class"
     if target is not None:
-        labels, respelled = label_column(table, target, reading)
+        labels, task, respelled = target_column(table, target, reading)
+        labels = (
+            merged_tags(ids, labels, reading)
+            if task == "tags" and ids.is_duplicated().any()
+            else labels
+        )
         notes, rest = notes + respelled, replace(rest, frame=rest.frame.with_columns(labels))
     if n_repeats := len(ids) - ids.n_unique():
         for cells in rest.frame:
@@ -46,7 +52,9 @@ def nodes_of_table(table: Table, reading: Reading, known: Any = None, target: An
         or thing_of(id_name or "")
         or thing_of(stem_of(table.origin) if file_kind(table.origin) else "")
     )
-    return Nodes(table.origin, ids, rest if rest.frame.width else None, notes=notes, kind=kind)
+    return Nodes(
+        table.origin, ids, rest if rest.frame.width else None, notes=notes, kind=kind, task=task
+    )
 
 
 def stacked(parts: list[Nodes], ends: list[str], target: str | None) -> Nodes | None:
@@ -59,24 +67,24 @@ def stacked(parts: list[Nodes], ends: list[str], target: str | None) -> Nodes | 
     ids = number_ids([part.ids for part in parts])[0]
     if len(ids) < sum(len(part.ids) for part in parts):
         return None
+    task = next((part.task for part in parts if part.task != "class"), "class")
     origin = " and ".join(part.origin for part in parts)
     frame = pl.concat([table.frame for table in tables], how="diagonal_relaxed")
     notes = tuple(found for part in parts for found in part.notes)
     notes += note("stacked_tables", len(parts), "node tables with the same columns, read as one")
-    return Nodes(origin, ids, Table(origin, frame, decimal=tables[0].decimal), notes=notes)
+    return Nodes(
+        origin, ids, Table(origin, frame, decimal=tables[0].decimal), notes=notes, task=task
+    )
 
 
 def row_numbers(table: Table, known: pl.Series | None) -> pl.Series | None:
     """Return the ids of a table that has none, if the edges name their ends by its rows."""
     frame = table.frame
-    if known is None or any(names.is_key(c) or names.plain(c) in names.ID for c in frame.columns):
+    usual = *names.ID, *names.FEATURE
+    if known is None or any(names.is_key(c) or names.plain(c) in usual for c in frame.columns):
         return None
     if frame.width:
-        first = (
-            frame.to_series().cast(pl.String, strict=False)
-            if not frame.dtypes[0].is_nested()
-            else None
-        )
+        first = None if frame.dtypes[0].is_nested() else as_text(frame.to_series())
         is_varied = first is not None and first.n_unique() > 0.9 * frame.height
         if first is None or (is_varied and are_keys(first.unique())):
             return None
@@ -146,5 +154,5 @@ def _check_repeats(table: Table, ids: pl.Series, cells: pl.Series) -> None:
         raise InputError(
             f"{table.origin}: the id {node!r} differs in {cells.name!r}, in row {table.row(one)} "
             f"({a!r}) and row {table.row(other)} ({b!r}). Keep one row a node, or choose the ids "
-            "with --id."
+            "with --id. For several tags a node, add --task tags."
         )

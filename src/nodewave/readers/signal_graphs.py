@@ -36,7 +36,9 @@ def read_with_graph(
     """Read signals, their graph from whichever source is given, and the signals to test on."""
     points, grid, *chosen = layout
     data = read_signal_file(path, reading := Reading(**options), Layout(*chosen))
-    other = test and read_signal_file(test, reading, data.layout, data.signals.columns, later=True)
+    other = test and read_signal_file(
+        test, replace(reading, task=data.task), data.layout, data.signals.columns, later=True
+    )
     return data, _graph(data, reading, edges, points, grid), other
 
 

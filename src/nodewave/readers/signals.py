@@ -13,6 +13,7 @@ from nodewave.readers.edge_shapes import named_ends
 from nodewave.readers.labels import usual_target
 from nodewave.readers.long_signals import find_places, pivot
 from nodewave.readers.signal_roles import Layout, Roles, blocks_of_time, find_roles
+from nodewave.readers.targets import target_column
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.files import ARRAY_FILES, PathLike, file_kind
 from nodewave.runtime.notes import Notes, note
@@ -22,7 +23,6 @@ from nodewave.tables.cells import are_keys, as_text, flat_array, series_of
 from nodewave.tables.column import Column
 from nodewave.tables.read import as_frame, read_table
 from nodewave.tables.table import Name, Reading, Table
-from nodewave.targets.labels import label_column
 
 Wanted = Sequence[str] | None  # the only columns to read, if given
 
@@ -35,6 +35,7 @@ class SignalFile(NamedTuple):
     labels: Any  # objects, so that a gap is None and whole numbers stay whole
     layout: Layout  # by which later files are read
     is_group_named: bool  # by the user, and not just found
+    task: str
 
 
 def read_signal_file(
@@ -46,7 +47,7 @@ def read_signal_file(
     """
     if reading.name is not None:
         raise InputError("--name is for nodes. Name the signals with --id.")
-    signals, labels, notes = None, None, Notes()
+    signals, labels, task, notes = None, None, "class", Notes()
     if file_kind(source) in ARRAY_FILES:
         signals, table = _from_arrays(source)
     else:
@@ -62,14 +63,14 @@ def read_signal_file(
     target, id_name = _target(table, reading, later), find(reading.id, "--id")
     chosen = Layout(*(find(name, f"--{role}") for role, name in chosen._asdict().items()))
     if target is not None:
-        labels, notes = label_column(table, target, reading)
+        labels, task, notes = target_column(table, target, reading)
     rest = table.without(*{target, id_name, *(find(c, "--ignore") for c in reading.ignore)})
     if signals is not None:
         rest = rest.without(*(c for c in rest.frame.columns if c in ("y", "labels")))
     known = [*(wanted or ()), *reading.kinds]
     roles = find_roles(
         table if chosen.group == id_name and id_name else rest,
-        labels if signals is None and not later else None,
+        labels if signals is None and not later and task == "class" else None,
         chosen,
         known,
     )
@@ -116,6 +117,7 @@ def read_signal_file(
         None if labels is None else np.array(labels.to_list(), dtype=object),
         layout,
         bool(chosen.group),
+        task,
     )
 
 

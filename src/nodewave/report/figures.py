@@ -15,8 +15,10 @@ BLUE, ORANGE, GREY = "#1f66b0", "#d9730d", "#8a8f98"
 MOST_POINTS = 30_000
 
 
-def class_colors(n_classes: int) -> list[str]:
+def class_colors(n_classes: int, are_ordered: bool) -> list[str]:
     """Return a colour for each class: ten strong ones, ten light ones, then a rainbow."""
+    if are_ordered:
+        return [to_hex(colormaps["viridis"](share)) for share in np.linspace(0, 1, n_classes)]
     if n_classes > 20:
         return [to_hex(colormaps["turbo"](code * 0.618 % 1)) for code in range(n_classes)]
     return [to_hex(colormaps["tab20"](2 * code % 20 + code // 10)) for code in range(n_classes)]
@@ -30,6 +32,24 @@ def calibration(confidence: np.ndarray, hits: np.ndarray) -> str:
     axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
     axes.errorbar([confidence[rows].mean() for rows in bins], shares, errors, fmt="o-", color=BLUE)
     axes.set(xlim=(0, 1.03), ylim=(0, 1.03))
+    return _url(figure)
+
+
+def gains(hits: np.ndarray, rows: np.ndarray) -> str:
+    figure, axes = _plot("Share of the ranking that is checked", "Share of the class that is found")
+    axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
+    axes.plot(np.append(0, rows / rows[-1]), np.append(0, hits / hits[-1]), color=BLUE)
+    return _url(figure)
+
+
+def predicted_against_true(truth: np.ndarray, answers: np.ndarray, is_skewed: bool) -> str:
+    figure, axes = _plot("Predicted", "True")
+    ends = [answers.min(), answers.max()]
+    axes.scatter(
+        answers, truth, s=np.clip(4000 / len(truth), 2, 25), c=BLUE, alpha=0.5, linewidths=0
+    )
+    axes.plot(ends, ends, "--", color=ORANGE, linewidth=1)
+    axes.set(xscale="log" if is_skewed else "linear", yscale="log" if is_skewed else "linear")
     return _url(figure)
 
 

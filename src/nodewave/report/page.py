@@ -1,5 +1,6 @@
 """One self-contained HTML page that leads with the verdict."""
 
+from itertools import pairwise
 from typing import Any
 
 import jinja2
@@ -18,11 +19,12 @@ from nodewave.report.summary import (
     describe_model,
     describe_signal_model,
 )
-from nodewave.report.wording import Summary
+from nodewave.report.verdicts import Summary, by_ranking, compared, number, verdict
 from nodewave.runtime import launch
 from nodewave.runtime.errors import InputError
 from nodewave.runtime.files import PathLike, whole_file
 from nodewave.runtime.notes import named, percent
+from nodewave.targets.metrics import Ranking
 
 MOST_CLASSES = 25  # in the confusion matrix; the rarest are left out
 Page = dict[str, Any]
@@ -59,32 +61,48 @@ def write_page(model: Any, path: PathLike, summary: Summary, evaluation: Evaluat
         page["members"] = [(m.title, blend.weights[m.name] / total, m.about) for m in blend.members]
         histories = {m.title: m.history for m in blend.members if m.name in model.history_}
     if evaluation and evaluation.has_enough_labels():
-        page |= _answers(evaluation) | {"baselines": wording.baselines(summary)}
+        scores = summary.get("test") or summary.get("estimate") or summary
+        page |= ANSWERS[evaluation.labels.target.task](evaluation, scores)
+        page |= {
+            "baselines": wording.baselines(summary),
+            "measure": compared(summary.get("estimate") or scores)[0],
+        }
         page |= {"suspects": summary["suspects"]} if blend else {}
         page["is_test"] = "test" in summary or "tested_on" in summary
-    page |= {"verdict": wording.verdict(summary), "facts": wording.input_facts(summary)}
+    page |= {"verdict": verdict(summary), "facts": wording.input_facts(summary)}
     page |= {"curves": histories and figures.training_curves(histories), "notes": summary["notes"]}
     page["has_lambda"] = any("lambda" in history for history in histories.values())
-    page["by_group"] = sorted(
-        summary.get("estimate", {}).get("by_group", {}).items(), key=lambda item: item[1]
-    )[:40]
+    page["by_group"] = wording.groups(summary)[:60]
     loader = jinja2.PackageLoader("nodewave.report", "")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters["percent"] = percent
-    html = pages.get_template("page.html").render(page, method=type(model).__name__, named=named)
+    html = pages.get_template("page.html").render(
+        page, method=type(model).__name__, named=named, cell=wording.cell
+    )
     with whole_file(path) as draft:
         draft.write_text(html, encoding="utf-8")
 
 
 def _node_parts(model: Any) -> Page:
-    outputs, given, n_classes = model.probabilities_, model._given(), len(model.classes_)
-    codes = np.where(model.no_evidence_, n_classes, outputs.argmax(axis=1))
-    codes[given.positions] = given.values
+    target, outputs, given = model.target_, model.probabilities_, model._given()
+    names, own = target.names, given.values
+    if target.has_spread:  # numbers are shown by their fifths
+        edges = np.quantile(outputs[:, 0], np.linspace(0, 1, 6))
+        names = [f"{number(low)} to {number(high)}" for low, high in pairwise(edges)]
+        own, outputs = (
+            np.digitize(own, edges[1:-1]),
+            np.eye(5)[np.digitize(outputs[:, 0], edges[1:-1])],
+        )
+    codes = np.where(model.no_evidence_, n_classes := len(names), outputs.argmax(axis=1))
+    codes[given.positions] = own if own.ndim == 1 else codes[given.positions]
     # Each class starts in a direction of its own, and the edges do the rest.
     angles = 2 * np.pi * np.arange(n_classes) / n_classes
     points = force_layout(model.graph_, outputs @ np.column_stack([np.cos(angles), np.sin(angles)]))
-    names = [*model.target_.names, "no evidence"]
-    colors, counts = np.array([*figures.class_colors(n_classes), "#d0d3d8"]), np.bincount(codes)
+    names = [*names, "no evidence"]
+    colors, counts = (
+        np.array([*figures.class_colors(n_classes, target.has_spread), "#d0d3d8"]),
+        np.bincount(codes),
+    )
     shown = np.argsort(-counts, kind="stable")[:60]
     legend = [(names[code], colors[code], counts[code]) for code in shown if counts[code]]
     image = figures.node_map(points, colors[codes], given.positions)
@@ -92,7 +110,7 @@ def _node_parts(model: Any) -> Page:
 
 
 def _signal_parts(model: Any) -> Page:
-    page: Page = {"title": "Signal classes"}
+    page: Page = {"title": "Signals"}
     points = spectral_layout(model.graph_)
     if model.examples_ is not None:
         found = model.explain()
@@ -120,7 +138,7 @@ def _filter_parts(model: Any, network: Any, points: np.ndarray) -> Page:
     return {"responses": responses, "levels": levels}
 
 
-def _answers(evaluation: Any) -> Page:
+def _classes(evaluation: Any, facts: Summary) -> Page:
     """Return the confusion matrix and the calibration plot of held-out answers."""
     (target, _, truth), scores = evaluation.labels, evaluation.scores["both"]
     answers, sizes = scores.argmax(axis=1), np.bincount(truth, minlength=target.n_outputs)
@@ -128,4 +146,24 @@ def _answers(evaluation: Any) -> Page:
     counts = [np.bincount(answers[truth == code], minlength=len(sizes))[shown] for code in shown]
     rows = [(target.names[code], sizes[code], row) for code, row in zip(shown, counts)]
     calibration = figures.calibration(target.link(scores).max(axis=1), answers == truth)
-    return {"confusion": rows, "n_hidden": len(sizes) - len(shown), "calibration": calibration}
+    page = {"confusion": rows, "n_hidden": len(sizes) - len(shown), "calibration": calibration}
+    if by_ranking(facts):
+        code, page["rare"] = target.code(facts["ranking"]["label"]), facts["ranking"]["label"]
+        page = page if "share" in facts["ranking"] else {"rare": page["rare"]}
+        page["gains"] = figures.gains(
+            *Ranking(target.link(scores)[:, code], truth == code).counts()
+        )
+    return page
+
+
+def _numbers(evaluation: Any, facts: Summary) -> Page:
+    (target, _, truth), scores = evaluation.labels, evaluation.scores["both"]
+    image = figures.predicted_against_true(truth, target.link(scores)[:, 0], target.offset == 0)
+    return {"scatter": image, "coverage": facts["coverage"]}
+
+
+def _tags(evaluation: Any, facts: Summary) -> Page:
+    return {"by_tag": sorted(facts["by_tag"].items(), key=lambda item: -item[1]["labels"])[:60]}
+
+
+ANSWERS = {"class": _classes, "number": _numbers, "tags": _tags}

@@ -9,25 +9,31 @@ from nodewave.data.graph import BaseGraph
 from nodewave.evaluation.evaluation import Evaluation
 from nodewave.readers.labels import LabelColumn, labels_as_arrays
 from nodewave.readers.signals import SignalFile
-from nodewave.report.wording import Summary
+from nodewave.report.verdicts import Summary
 from nodewave.runtime.errors import a_few
 from nodewave.runtime.notes import Notes, note
 from nodewave.tables.cells import text_of
+from nodewave.targets.classes import REST
 from nodewave.targets.labels import labelled_rows
+from nodewave.targets.tags import find_separator, split_tags
 
 
 def describe_files(graph: BaseGraph, labels: LabelColumn | None) -> Summary:
     positions, values = labels_as_arrays(labels)
-    return _describe(graph, positions, values, graph.leaks(positions, values)[1])
+    notes = graph.leaks(positions, values)[1]
+    return _describe(graph, positions, values, labels.task if labels else "class", notes)
 
 
 def describe_nodes(model: Any, nodes: Any = None) -> Summary:
     """Describe the graph and the labels of a fitted model, and its answers for the ``nodes``."""
-    given, status = model._given(), model.predict_table(nodes)["status"]
-    summary = _describe(
-        model.graph_, given.positions, model.target_.classes[given.values], model.notes_
-    )
-    kinds = "given", "predicted", "no_evidence"
+    given, target = model._given(), model.target_
+    if is_lone := hasattr(model, "rank") and model._is_lone():
+        given = given.take(given.values != target.code(REST))
+    labels = target.written(given.values).to_numpy()
+    summary = _describe(model.graph_, given.positions, labels, target.task, model.notes_)
+    if is_lone:
+        return summary | {"status": {}}
+    status, kinds = model.predict_table(nodes)["status"], ("given", "predicted", "no_evidence")
     return summary | {"status": {kind: int((status == kind).sum()) for kind in kinds}}
 
 
@@ -42,7 +48,7 @@ def describe_model(model: Any) -> Summary:
 
 
 def _describe_blend(model: Any) -> Summary:
-    rows = model.suspects(200).to_dicts()
+    rows = [] if REST in model.target_.names else model.suspects(200).to_dicts()
     doubted = [row for row in rows if row["doubt"] > 0.5 and row["label"] != row["suggested"]]
     return {"estimate": model.estimate(), "weights": model.weights_, "suspects": doubted[:20]}
 
@@ -53,9 +59,9 @@ def describe_signal_model(model: Any, test: Evaluation | None) -> Summary:
     return summary.get("test", summary["estimate"]) | summary
 
 
-def _describe(graph: BaseGraph, positions: Any, labels: Any, notes: Notes) -> Summary:
+def _describe(graph: BaseGraph, positions: Any, labels: Any, task: str, notes: Notes) -> Summary:
     """Count what was read, what no label can reach, and how often labelled neighbours agree."""
-    classes, _, codes, sizes = np.unique_all(labels)
+    _, _, codes, sizes = np.unique_all(labels)
     asked, n_labels = graph.asked(positions), len(positions)
     unreached = graph.components[asked & (graph.labels_in_reach(positions) == 0)]
     if graph.kinds and not asked.all():
@@ -68,8 +74,7 @@ def _describe(graph: BaseGraph, positions: Any, labels: Any, notes: Notes) -> Su
         "edges": graph.n_edges,
         "features": 0 if graph.features is None else graph.features.shape[1],
         "isolated_nodes": int((np.diff(graph.adjacency.indptr) == 0).sum()),
-        "labelled": n_labels,
-        "classes": dict(zip(map(text_of, classes.tolist()), sizes.tolist())),
+        **_describe_labels(labels, task),
         "parts_without_label": len(np.unique(unreached)),
         "nodes_without_path_to_label": len(unreached),
         "labelled_neighbour_pairs": len(one) // 2,
@@ -79,20 +84,34 @@ def _describe(graph: BaseGraph, positions: Any, labels: Any, notes: Notes) -> Su
     }
 
 
+def _describe_labels(labels: Any, task: str) -> Summary:
+    facts = {"task": task, "labelled": len(labels)}
+    if task == "number":
+        return facts | {"range": np.quantile(labels.astype(float), [0, 0.5, 1]).tolist()}
+    if task == "tags":
+        separator = find_separator(labels) or ";"
+        labels = [tag for cell in labels for tag in split_tags(cell, separator) or ()]
+    sizes = sorted(Counter(np.asarray(labels).tolist()).items())
+    return facts | {"tags" if task == "tags" else "classes": {text_of(k): n for k, n in sizes}}
+
+
 def describe_signals(data: SignalFile, graph: BaseGraph | None, notes: Any = None) -> Summary:
     """Without the ``notes`` of a fit, add those that it would make."""
     signals, (rows, labels) = data.signals, labelled_rows(data.labels, "")
     if notes is None:
         others = np.delete(np.arange(len(data.labels)), rows)
-        notes = signals.notes + signals.gap_note() + signals.leaks(rows, labels, others)[2]
+        notes = (
+            signals.notes
+            + signals.gap_note()
+            + signals.leaks(rows, np.array(labels.tolist()), others)[2]
+        )
     return {
         "signals": signals.values.shape[0],
         "nodes": signals.n_nodes,
         "channels": signals.n_channels,
         "edges": None if graph is None else graph.n_edges,
         "groups": None if signals.groups is None else signals.groups.n_unique(),
-        "labelled": len(labels),
-        "classes": {text_of(label): n for label, n in sorted(Counter(labels).items())},
+        **_describe_labels(labels, data.task),
         "notes": as_records(notes + (graph.notes if graph else ())),
     }
 

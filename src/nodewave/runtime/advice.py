@@ -2,7 +2,7 @@
 
 import re
 
-CHOICES = "same|separate|merge|keep|utf-16|gcn|dgcn"
+CHOICES = "same|separate|merge|keep|utf-16|class|number|tags|gcn|dgcn"
 VALUE = rf"""'[^']*'|"[^"]*"|-?\d+\b|[.,](?= |$)|(?:{CHOICES})\b"""
 ADVICE = re.compile(
     r"""(?<![^\s(])'[^']*'|"""  # what users wrote stays as it is

@@ -34,6 +34,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{('es' if noun.endswith('s') else 's') * (count != 1)}"
 
 
+def listed(items: list[str], most: int = 12) -> str:
+    rest = f", and {len(items) - most:,} more"
+    return ", ".join(items[:most]) + rest * (len(items) > most)
+
+
 def percent(share: float) -> str:
     """Write a share so that only none is 0%, and only all is 100%."""
     if 0.01 <= share <= 0.99 or share in (0, 1):

@@ -11,7 +11,6 @@ Tree = Any
 RENAMED = {
     "Architecture": "node_architecture",
     "Note": "note",
-    "SavedLabels": "saved_labels",
     "SignalArchitecture": "signal_architecture",
     "Stage": "stage",
 }
@@ -48,6 +47,8 @@ def from_format_1(tree: Tree) -> Tree:
         case "NodeNetwork" | "SignalNetwork":
             weights = [array for _, array in old.pop("state")["dict"]]
             return {f"{tag[:-7].lower()}_network": old | {"weights": weights}}
+        case "SavedLabels":
+            return {"saved_labels": old | {"task": "class"}}
         case "Features":
             return {"features": old | {"gaps": None}}
         case "Scaler":
@@ -114,6 +115,7 @@ def _blend(old: Tree, target: Tree, prepared: Tree) -> Tree:
         "weights": old["weights"],
         "weights_unreached": old["feature_weights"] if prepared["places"] or modes else None,
         "floor": -6.0,
+        "spread": None,
         "evaluation": {"evaluation": found | evaluation},
     }
     return {"blend": blend}

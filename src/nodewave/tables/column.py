@@ -41,11 +41,12 @@ class Column:
 
     @cached_property
     def unit(self) -> str | None:
-        """The unit that most cells end in, if they have just one."""
+        """The unit that most cells end in."""
         if self.cells.dtype != pl.String:
             return None
         units = self.cells.str.extract(UNIT).drop_nulls()
-        return units[0] if units.n_unique() == 1 and 2 * len(units) > self.cells.count() else None
+        usual = units.mode().first()
+        return str(usual) if usual and 2 * (units == usual).sum() > self.cells.count() else None
 
     def decimal_mark(self) -> str | None:
         """Return the decimal mark, if it was named or the cells show it."""

@@ -19,7 +19,9 @@ class Reading:
     """How to read tables where they leave a choice. Each field is a command-line option too."""
 
     id: Name | None = None
-    target: Name | None = None
+    target: Any = None  # a name or, for tags, several
+    task: str | None = None
+    tag_separator: str | None = None
     name: Name | None = None
     ends: Sequence[Name] | None = None
     weight: Name | None = None
@@ -38,6 +40,7 @@ class Reading:
     no_header: Sequence[PathLike] = ()
 
     def __post_init__(self) -> None:
+        check_choice("task", self.task, ("class", "number", "tags", "ask", None))
         check_choice("repeats", self.repeats, ("max", "sum"))
         check_choice("directed", self.directed, (None, True, False))
         check_choice("sides", self.sides, ("same", "separate", None))
@@ -64,7 +67,8 @@ class Reading:
 
     def names(self) -> set[str]:
         """Return the column names that the options mention."""
-        given = [self.id, self.target, self.name, self.weight, self.edge_type, *(self.ends or ())]
+        targets = self.target if isinstance(self.target, list | tuple) else [self.target]
+        given = [self.id, *targets, self.name, self.weight, self.edge_type, *(self.ends or ())]
         given += [*self.ignore, *self.kinds]
         return {plain(name) for name in given if name and not plain(name).isdigit()}
 

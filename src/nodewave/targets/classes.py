@@ -14,7 +14,12 @@ from nodewave.runtime.errors import InputError, a_few, check_number
 from nodewave.storage.state import stored
 from nodewave.tables.cells import series_of, text_of
 from nodewave.targets.labels import check_classes, label_array, labelled_rows
-from nodewave.targets.target import Labels, Target
+from nodewave.targets.metrics import Ranking, bootstrap, wilson
+from nodewave.targets.target import Labels, Target, dealt
+
+LABEL_NOISE = 0.1  # the share of labels that `doubts` takes to name a class at random
+REST = "(the rest)"  # the class of the unlabelled nodes that stand against a lone class
+DOMINANT = 0.85  # the share of one class from which accuracy says little
 
 
 @stored("classes", "values")
@@ -25,7 +30,12 @@ class Classes(Target):
     Those are in the order in which they first appear, so that their names change nothing.
     """
 
+    task, metric, competes = "class", "accuracy", True
     classes: np.ndarray
+
+    @classmethod
+    def as_labels(cls, labels: Any, n_rows: int | None = None, what: str = "") -> np.ndarray:
+        return label_array(labels, n_rows, what)
 
     @classmethod
     def of(cls, labels: Any, unlabelled: Any) -> Self:
@@ -82,8 +92,7 @@ class Classes(Target):
         return values[:, None] == np.arange(self.n_outputs)
 
     def folds(self, values: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
-        order = np.lexsort((np.random.default_rng(seed).random(len(values)), values))
-        return np.argsort(order) % n_folds  # each class is dealt out in turn
+        return dealt(values, n_folds, seed)
 
     def has_peers(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(values)[values] > 1
@@ -98,8 +107,15 @@ class Classes(Target):
     def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
         return np.log(outputs + floor / self.n_outputs)
 
+    def scores_of(self, outputs: np.ndarray) -> np.ndarray:
+        padding = (0, 0), (0, self.n_outputs - outputs.shape[1])  # for classes of test labels alone
+        return np.log(np.pad(outputs, padding).clip(1e-300))
+
     def votes(self, scores: np.ndarray, floor: float) -> np.ndarray:
         return np.log(self.link(scores) + np.float32(np.exp(floor)))
+
+    def truth(self, right: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.multiply(right.T, weights[:, None], dtype=np.float32, order="C")
 
     def loss(self, scores: Any, truth: Any) -> Any:
         return -scores.log_softmax(1).view(-1).dot(truth.view(-1))
@@ -110,9 +126,12 @@ class Classes(Target):
         return probabilities - right, probabilities * (1 - probabilities)
 
     def blend_loss(self, scores: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Use the Brier score: cross-entropy would be ruled by a few wrong labels."""
+        """Use the Brier score: cross-entropy would be ruled by a few wrong labels. But only that
+        cares how a rare class is ranked."""
         probabilities = self.link(scores)
         errors = probabilities - self.matrix(values)
+        if self.are_unequal(values):
+            return self.losses(scores, values) / 2, errors / 2
         slopes = probabilities * (errors - (errors * probabilities).sum(axis=1, keepdims=True))
         return (errors**2).sum(axis=1), 2 * slopes
 
@@ -136,12 +155,81 @@ class Classes(Target):
     def losses(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
         return -scipy.special.log_softmax(scores.astype(float), axis=1)[self.matrix(values)]
 
-    def breakdown(self, scores: np.ndarray, values: np.ndarray, shown: Any) -> dict[str, Any]:
-        hits, codes = self.merits(scores, values), self.order[np.isin(self.order, values[shown])]
-        return {"recall": {self.names[c]: float(hits[values == c].mean()) for c in codes}}
+    def are_unequal(self, values: np.ndarray) -> bool:
+        sizes = np.sort(np.bincount(values, minlength=2))
+        return bool(sizes[-1] >= DOMINANT * len(values) and sizes[-2] >= 5)
 
-    def best(self, scores: np.ndarray) -> np.ndarray:
-        return scores.argmax(axis=1)
+    def measure(self, scores: np.ndarray, values: np.ndarray, weights: Any = None) -> float:
+        return float(np.average(self.merits(scores, values), weights=weights))
+
+    def standing(self, scores: np.ndarray, values: np.ndarray) -> float:
+        if self.are_unequal(values):
+            return self._ranking(scores, values, self._rare(values)).auc()
+        return self.measure(scores, values)
+
+    def facts(
+        self, scores: Any, values: np.ndarray, shown: Any, worth: float, z: float
+    ) -> dict[str, Any]:
+        hits, codes = (
+            self.merits(scores["both"], values),
+            self.order[np.isin(self.order, values[shown])],
+        )
+        facts = {
+            "accuracy": float(hits.mean()),
+            "interval": wilson(hits.mean(), worth, z),
+            "ranking": None,
+        }
+        facts["recall"] = {self.names[c]: float(hits[values == c].mean()) for c in codes}
+        leads = self.are_unequal(values)
+        if leads or self.n_outputs == 2 == len(codes):
+            code = self._rare(values)
+            baselines = {
+                k: self._ranking(s, values, code).average_precision() for k, s in scores.items()
+            }
+            own = self.ranking(scores["both"], values, code, worth, z)
+            facts["ranking"] = own | {"leads": leads, "baselines": baselines}
+        return facts
+
+    def ranking(
+        self, scores: Any, values: Any, code: int, worth: float, z: float
+    ) -> dict[str, Any]:
+        """Return how well the scores put one class first."""
+        found, size = self._ranking(scores, values, code), (len(values), worth, z)
+        return {
+            "label": self.names[code],
+            "share": float(found.hits.mean()),
+            "auc": found.auc(),
+            "auc_interval": bootstrap(found.auc, *size),
+            "average_precision": found.average_precision(),
+            "interval": bootstrap(found.average_precision, *size),
+        }
+
+    def _ranking(self, scores: np.ndarray, values: np.ndarray, code: int) -> Ranking:
+        return Ranking(self.link(scores.astype(float))[:, code], values == code)
+
+    def _rare(self, values: np.ndarray) -> int:
+        """Return the class that is second in size."""
+        return int(np.argsort(-np.bincount(values, minlength=2), stable=True)[1])
+
+    def doubts(self, scores: np.ndarray, values: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        right, by_chance = (np.exp(-self.losses(own, values)) for own in (scores, prior))
+        wrong = LABEL_NOISE * by_chance * (1 - right)
+        return wrong / (wrong + (1 - LABEL_NOISE) * right)
+
+    def doubted(self, outputs: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+        return outputs + doubt * (1 / outputs.shape[1] - outputs)
+
+    def plain(self, values: np.ndarray) -> np.ndarray:
+        return self.classes[values]
+
+    def given(self, values: np.ndarray) -> list[pl.Series]:
+        return [self.written(values), pl.Series(np.ones(len(values)))]
+
+    def contrast(self, outputs: np.ndarray, label: Any) -> tuple[np.ndarray, Any]:
+        """The class is set against its rivals, each weighted by its probability."""
+        code = outputs.argmax() if label is None else self.code(label)
+        rivals = np.where(is_asked := np.arange(len(outputs)) == code, 0, outputs + 1e-12)
+        return (is_asked - rivals / rivals.sum()).astype(np.float32), self.classes[rivals.argmax()]
 
     def written(self, values: np.ndarray) -> pl.Series:
         return series_of(self.classes).gather(values)
@@ -157,7 +245,7 @@ class Classes(Target):
 
     def claim(self, outputs: np.ndarray, label: Any) -> tuple[Any, float | None]:
         code = outputs.argmax() if label is None else self.code(label)
-        return self.classes.tolist()[code], float(outputs[code])
+        return self.classes.tolist()[code], float(min(outputs[code], 1))
 
     def support(self, outputs: np.ndarray, own: np.ndarray, label: Any) -> np.ndarray:
         code = own.argmax() if label is None else self.code(label)

@@ -25,7 +25,7 @@ def label_column(table: Table, name: str, reading: Reading) -> tuple[pl.Series, 
     """Return a file's labels with one spelling for each class, and null where there is none."""
     given, place = cells.whole_numbers(table.frame[name]), f"{table.origin}, column {name!r}"
     if given.dtype.is_nested():
-        raise InputError(f"{place} holds several labels a row. Give each row one class.")
+        raise InputError(f"{place} holds several labels a row. For tags, use --task tags.")
     text = cells.as_text(given)
     seen = text.drop_nulls().unique(maintain_order=True).to_list()
     spelling = {label: unicodedata.normalize("NFC", label).strip() for label in seen}
@@ -63,7 +63,7 @@ def label_array(labels: Any, n_rows: int | None = None, what: str = "") -> np.nd
     if values.ndim != 1 or any(isinstance(v, list | tuple | set | np.ndarray) for v in items):
         raise InputError(
             "The labels must be a flat sequence with one class each, not several labels a row "
-            f"or a one-hot matrix (their shape is {values.shape})."
+            f"or a one-hot matrix (their shape is {values.shape}). For tags, use NodeTagger."
         )
     if n_rows not in (None, len(values)):
         raise InputError(f"There are {n_rows:,} {what} and {len(values):,} labels.")
@@ -79,32 +79,52 @@ def labelled_rows(labels: np.ndarray, unlabelled: Any) -> tuple[np.ndarray, np.n
     return rows, labels[rows]
 
 
-def check_classes(classes: Collection[str], n_labels: int, place: str) -> None:
-    """Refuse no class, one class, a continuous target, and several labels a row."""
-    if len(classes) < 2:
+def check_classes(classes: Collection[str], n_labels: int, place: str, fewest: int = 2) -> None:
+    """Refuse too few classes, a continuous target, and several labels a row."""
+    if len(classes) < fewest:
         found = f"only the class {a_few(classes)}" if classes else "no label"
         raise InputError(f"{place}: there is {found}. Give examples of at least two classes.")
-    if _is_continuous(classes, n_labels):
+    are_numbers = all(cells.NUMBER.fullmatch(c) and len(re.findall("[.,]", c)) < 2 for c in classes)
+    if are_numbers and is_continuous(
+        np.array([float(c.replace(",", ".")) for c in classes]), n_labels
+    ):
         raise InputError(
             f"{place}: {len(classes):,} different numbers such as {a_few(classes, 3)} look like a "
-            "continuous target, not classes. Cut them into ranges, or give the classes names."
+            "continuous target, not classes. Use NodeRegressor or SignalRegressor, with --task "
+            "number."
         )
     check_limit(f"{place}, classes", len(classes), MAX_CLASSES, "Is it the right column?")
-    known = set(classes)
-    for label in classes:
+    if label := several_in_one(classes):
+        raise InputError(
+            f"{place}: {label!r} holds several labels. Use NodeTagger, with --task tags."
+        )
+
+
+def several_in_one(labels: Collection[str]) -> str | None:
+    """Return a label that is a list of others, if there is one."""
+    known, found = set(labels), []
+    for label in labels:
         parts = {part.strip(" '\"") for part in re.split(r"[;,|]", label.strip("[]"))}
-        if len(parts) > 1 and (parts <= known or label.startswith(("['", '["'))):
-            raise InputError(f"{place}: {label!r} holds several labels. Give each row one class.")
+        is_list = label.startswith(("['", '["')) or (parts & known and re.search("[;|]", label))
+        if len(parts) > 1 and (parts <= known or is_list):
+            return label
+        found += [(label, parts)] * bool(re.search("[;|]", label))
+    # Or the same parts come in several mixes and numbers.
+    is_mixed = len({len(parts) for _, parts in found}) > 1 or 0 < len(found) < len(known)
+    n_parts = sum(len(parts) for _, parts in found)
+    return (
+        found[0][0]
+        if is_mixed and len(set().union(*(p for _, p in found))) < 0.6 * n_parts
+        else None
+    )
 
 
-def _is_continuous(classes: Collection[str], n_labels: int) -> bool:
-    if not all(cells.NUMBER.fullmatch(c) and len(re.findall("[.,]", c)) < 2 for c in classes):
-        return False
-    values = np.array([float(label.replace(",", ".")) for label in classes])
-    mostly_distinct = 2 * len(classes) > n_labels
+def is_continuous(values: np.ndarray, n_labels: int) -> bool:
+    """Judge the distinct ``values`` of so many labels."""
+    mostly_distinct, values = 2 * len(values) > n_labels, values[np.isfinite(values)]
     if (values % 1).any():
-        return mostly_distinct or len(classes) > 20
-    return mostly_distinct and len(classes) > 50 and np.ptp(values) > 3 * len(classes)
+        return mostly_distinct or len(values) > 20
+    return bool(mostly_distinct and len(values) > 50 and np.ptp(values) > 3 * len(values))
 
 
 def _blank(labels: set[str], unlabelled: Any, doubtful: Collection[str], place: str) -> set[str]:

@@ -1,86 +1,164 @@
 """What is predicted. The ensemble and its evaluation ask the target, never which kind it is."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import polars as pl
 
 from nodewave.storage.state import stored
 
+Array = np.ndarray
+
 
 class Target(Protocol):
     """Labels are encoded as ``values``. A model gives ``scores``, (n_rows, n_outputs), and the
     `link` turns those into its ``outputs``."""
 
+    task: ClassVar[str]  # as --task calls it
+    metric: ClassVar[str]  # the key of the headline among the `facts`
+    competes: ClassVar[bool] = False  # whether one output's gain is the others' loss
+    has_spread: ClassVar[bool] = False  # whether a blend's scores end in the log of their error
+
+    # Labels
+
+    @classmethod
+    def as_labels(cls, labels: Any, n_rows: int | None = None, what: str = "") -> Array:
+        """Return an array with an item for each row."""
+
+    @classmethod
+    def of(cls, labels: Array, unlabelled: Any) -> Self:
+        """Learn what the labels that are passed to ``fit`` are like."""
+
     @property
     def n_outputs(self) -> int: ...
 
-    def encode(self, labels: Any, unlabelled: Any) -> "Labels":
+    def encode(self, labels: Array, unlabelled: Any) -> "Labels":
         """Return the rows of a sequence that have a label which can be learned from or scored."""
 
-    def matrix(self, values: np.ndarray) -> np.ndarray:
+    def including(self, labels: Array, unlabelled: Any) -> Self:
+        """Return a target that can also encode what only test labels have."""
+        return self
+
+    def matrix(self, values: Array) -> Array:
         """Return the outputs of a model that is right."""
 
-    def folds(self, values: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
+    def written(self, values: Array) -> pl.Series:
+        """Return encoded labels as users write them."""
+
+    def plain(self, values: Array) -> Array:
+        """Return them as an array that a feature could copy."""
+        return values
+
+    def folds(self, values: Array, n_folds: int, seed: int) -> Array:
         """Return a fold for each label, so that the folds are alike."""
 
-    def has_peers(self, values: np.ndarray) -> np.ndarray:
+    def has_peers(self, values: Array) -> Array:
         """Mark the labels that could be learned from the others."""
+        return np.full(len(values), len(values) > 4)
 
-    def prior(self, values: np.ndarray) -> np.ndarray:
+    # Learning
+
+    def prior(self, values: Array) -> Array:
         """Return the scores of a model that knows only the labels."""
+        return np.zeros(self.n_outputs, dtype=np.float32)
 
-    def link(self, scores: np.ndarray) -> np.ndarray: ...
+    def usual(self, values: Array) -> Array:
+        """Return the outputs for a row about which nothing is known."""
+        return self.matrix(values).mean(axis=0)
 
-    def unlink(self, outputs: np.ndarray, floor: float) -> np.ndarray:
+    def link(self, scores: Array) -> Array: ...
+
+    def unlink(self, outputs: Array, floor: float) -> Array:
         """Return scores for means of the `matrix`, with a share ``floor`` of doubt."""
 
-    def votes(self, scores: np.ndarray, floor: float) -> np.ndarray:
-        """Return a member's scores on the scale on which members are added up."""
+    def truth(self, right: Array, weights: Array) -> Array:
+        """Weigh the `matrix` by (copies, n_rows), for `loss`. The last row holds the weights."""
+        right = np.c_[right, np.ones(len(right))]
+        return np.multiply(right.T, weights[:, None], dtype=np.float32, order="C")
 
     def loss(self, scores: Any, truth: Any) -> Any:
-        """Return the loss of tensors (copies, n_outputs, n_rows); ``truth`` holds the weights."""
+        """Return the loss of a tensor (copies, n_outputs, n_rows)."""
 
-    def derivatives(self, scores: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def derivatives(self, scores: Array, right: Array) -> tuple[Array, Array]:
         """Return the first two derivatives of each row's loss, given the `matrix`."""
 
-    def blend_loss(self, scores: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's loss for a blend's weights to minimise, and its gradient."""
+    def losses(self, scores: Array, values: Array) -> Array:
+        """Return each row's negative log-likelihood."""
 
-    def calibrate(
-        self, scores: np.ndarray, values: np.ndarray, weights: Any = 1, worth: float | None = None
-    ) -> float:
+    # Blending
+
+    def votes(self, scores: Array, floor: float) -> Array:
+        """Return a member's scores on the scale on which members are added up."""
+        return scores
+
+    def blend_loss(self, scores: Array, values: Array) -> tuple[Array, Array]:
+        """Return each row's loss for a blend's weights to minimise, and its gradient."""
+        return self.losses(scores, values), self.derivatives(scores, self.matrix(values))[0]
+
+    def calibrate(self, scores: Array, values: Array, weights: Any = 1, worth: Any = None) -> float:
         """Return the factor on held-out scores that makes their confidence honest.
 
         It errs low if they are ``worth`` only so many labels.
         """
+        return 1.0
 
-    def merits(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Return how good each answer is; their mean is the metric."""
+    def settle(self, scores: Array, values: Array) -> None:
+        """Learn from a blend's held-out scores how to turn scores into answers."""
 
-    def losses(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Return each row's negative log-likelihood."""
+    def doubted(self, outputs: Array, doubt: Array) -> Array:
+        """Return less certain outputs, for a column of doubts from 0 to 1."""
+        return outputs
 
-    def breakdown(self, scores: np.ndarray, values: np.ndarray, shown: Any) -> dict[str, Any]:
-        """Return further metrics, for the kinds of label that the rows ``shown`` have."""
+    # Judging
 
-    def best(self, scores: np.ndarray) -> np.ndarray:
-        """Return the encoded answers."""
+    def merits(self, scores: Array, values: Array) -> Array:
+        """Return how good each answer is."""
+        return -self.losses(scores, values)
 
-    def written(self, values: np.ndarray) -> pl.Series:
-        """Return encoded labels as users write them."""
+    def measure(self, scores: Array, values: Array, weights: Any = None) -> float:
+        """Return the `metric`."""
 
-    def decode(self, outputs: np.ndarray) -> np.ndarray:
+    def facts(
+        self, scores: Any, values: Array, shown: Array, worth: float, z: float
+    ) -> dict[str, Any]:
+        """Return the `metric`, its ``interval`` of ``z`` standard errors on labels that are
+        ``worth`` so many, and more about the kinds of label that the rows ``shown`` have.
+
+        The ``scores`` are those of an `Evaluation`.
+        """
+
+    def standing(self, scores: Array, values: Array) -> float:
+        """Return the figure by which two models are compared."""
+        return self.measure(scores, values)
+
+    def scores_of(self, outputs: Array) -> Array:
+        """Return scores that `link` turns into these outputs."""
+        return self.unlink(outputs, 0)
+
+    def doubts(self, scores: Array, values: Array, prior: Array) -> Array:
+        """Return the probability that each label is wrong, if a tenth are drawn from the prior."""
+        odds = np.exp((self.losses(scores, values) - self.losses(prior, values)).clip(max=30)) / 9
+        return odds / (1 + odds)
+
+    # Answering
+
+    def decode(self, outputs: Array) -> Array:
         """Return what ``predict`` gives."""
 
-    def claim(self, outputs: np.ndarray, label: Any) -> tuple[Any, float | None]:
+    def answers(self, outputs: Array) -> dict[str, pl.Series]:
+        """Return the columns of a table of predictions. The first is the answer itself."""
+
+    def given(self, values: Array) -> list[pl.Series]:
+        """Return those columns for labels that are known."""
+
+    def claim(self, outputs: Array, label: Any) -> tuple[Any, float | None]:
         """Return one row's answer, or else a ``label`` that is asked about, and its probability."""
 
-    def support(self, outputs: np.ndarray, own: np.ndarray, label: Any) -> np.ndarray:
-        """Return how strongly rows speak for the `claim` of the outputs ``own``."""
+    def contrast(self, outputs: Array, label: Any) -> tuple[Array, Any]:
+        """Return the weights of the scores that make that claim, and its strongest rival if any."""
 
-    def answers(self, outputs: np.ndarray) -> dict[str, pl.Series]:
-        """Return the columns of a table of predictions."""
+    def support(self, outputs: Array, own: Array, label: Any) -> Array:
+        """Return how strongly rows speak for the `claim` of the outputs ``own``."""
 
 
 @stored("labels", "target positions values")
@@ -97,7 +175,18 @@ class Labels(NamedTuple):
     def matrix(self) -> np.ndarray:
         return self.target.matrix(self.values)
 
+    def centred(self) -> np.ndarray:
+        """Return how each label pulls on each score, beside one that says nothing."""
+        right = self.matrix()
+        return right - (1 / right.shape[1] if self.target.competes else right.mean(axis=0))
+
     def followed_by(self, more: "Labels | None") -> "Labels":
         if more is None:
             return self
         return Labels(self.target, *map(np.concatenate, zip(self[1:], more[1:])))
+
+
+def dealt(keys: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
+    """Deal rows out to folds in the order of their keys, and at random among equal ones."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(keys)), keys))
+    return np.argsort(order) % n_folds

@@ -59,7 +59,7 @@ class MaskedLabels(Task):
     def batches(self, epoch: int, rng: np.random.Generator) -> Iterator[Batch]:
         is_shown = self.seen & (rng.random(len(self.seen)) < rng.uniform(*SHOWN))
         asked = self.seen & ~is_shown
-        truth = self.truth(self.labels.matrix(), asked[None] / max(asked.sum(), 1))
+        truth = self.truth(self.labels, asked[None] / max(asked.sum(), 1))
         yield on_device(is_shown, self.network.device), truth
 
     def loss(self, network: nn.Module, noise: Rng, *batch: Any) -> Tensor:

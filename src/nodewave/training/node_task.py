@@ -27,7 +27,7 @@ MOST_VALIDATED = 5000  # nodes, when their neighbourhoods are sampled
 class Objective(NamedTuple):
     """The supervised loss, and λ by epoch if there are two views."""
 
-    class_weights: np.ndarray
+    class_weights: np.ndarray | None
     seen: Any = True  # which labels each copy trains on, (copies, n_labels)
     is_squared: bool = False  # a sum of squared errors, in place of the target's mean loss
     consistency: Schedule | None = None
@@ -56,7 +56,7 @@ class NodeTask(Task):
         self.weights = self._weights(self.labels, self.objective.seen) * self.n_batches
         self.weights *= n_labels if self.objective.is_squared else 1
         self.supervised_loss = losses.squared_error if self.objective.is_squared else target.loss
-        counts = self.labels.matrix().sum(axis=0)[:, None] + 3.0
+        counts = abs(self.labels.matrix().sum(axis=0))[:, None] + 3.0
         self.prior = on_device((counts / counts.sum()).astype(np.float32), self.network.device)
         # With few labels a class, the sharpened target would give every node to the leading class,
         # so it is pulled towards the prior. With more labels, that would only add bias.
@@ -76,7 +76,7 @@ class NodeTask(Task):
 
     def loss(self, network: nn.Module, noise: Rng, *batch: Any) -> Tensor:
         weight, (inputs, truth, n_drawn) = batch[0], batch[1:] or self.first
-        n_classes, temperature = truth.shape[1], self.objective.temperature
+        n_classes, temperature = self.labels.target.n_outputs, self.objective.temperature
         outputs = taught = network(inputs.features, inputs.views, noise)
         if n_drawn:
             taught, outputs = zip(*(logits.tensor_split([-n_drawn]) for logits in outputs))
@@ -113,7 +113,7 @@ class NodeTask(Task):
                 drawn, _ = ranks.own_part(rng.integers(self.views[0].n_nodes, size=n_drawn))
         nodes = np.append(labels.positions, drawn)
         inputs = network_inputs(self.network, self.features, self.views, nodes, seed)
-        return inputs, self.truth(labels.matrix(), factor * self.weights[:, own]), len(drawn)
+        return inputs, self.truth(labels, factor * self.weights[:, own]), len(drawn)
 
     def _held_out(self, labels: Labels) -> tuple[Inputs, Tensor]:
         if self.batch_size:
@@ -121,11 +121,14 @@ class NodeTask(Task):
             labels = labels.take(order[:MOST_VALIDATED])
         seed = 0 if self.batch_size else None
         inputs = network_inputs(self.network, self.features, self.views[:1], labels.positions, seed)
-        return inputs, self.truth(labels.matrix(), self._weights(labels))
+        return inputs, self.truth(labels, self._weights(labels))
 
     def _weights(self, labels: Labels, seen: Any = True) -> np.ndarray:
         """Return each label's share in each copy's loss, (copies, n_labels)."""
-        weights = self.objective.class_weights[labels.values][None] * seen
+        by_class = self.objective.class_weights
+        weights = (np.ones(len(labels.values)) if by_class is None else by_class[labels.values])[
+            None
+        ] * seen
         return weights / weights.sum(axis=1, keepdims=True)
 
 

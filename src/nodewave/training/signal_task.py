@@ -74,34 +74,26 @@ class SignalTask(Task):
             else:
                 signals = self.resident.index_select(0, on_device(own, self.resident.device))
             if self.picture:
-                signals = _shifted(
-                    signals, self.picture, rng.integers(3, size=(2, stop - start))[:, : len(own)]
-                )
-            weights = (
-                np.ones(labels.target.n_outputs)
-                if self.class_weights is None
-                else self.class_weights
-            )
-            share = (
-                factor / (labels.take(order[start:stop]).matrix() @ weights).sum()
-                if self.class_weights is not None
-                else factor / (stop - start)
-            )
+                shifts = rng.integers(3, size=(2, stop - start))[:, : len(own)]
+                signals = _shifted(signals, self.picture, shifts)
             right = labels.take(own).matrix() * (1 - self.smoothing)
             right += self.smoothing / labels.target.n_outputs
-            yield signals, self.truth(right * weights, np.full((1, 1), share))
+            total: Any = stop - start
+            if (weights := self.class_weights) is not None:
+                right, total = right * weights, weights[labels.values[order[start:stop]]].sum()
+            yield signals, self.truth(labels, np.full((1, 1), factor / total), right)
 
     def loss(self, network: nn.Module, noise: Rng, *batch: Any) -> Tensor:
         signals, truth = batch
-        scores = by_class(network(signals, noise), truth.shape[1])
-        return self.examples.labels.target.loss(scores, truth)
+        target = self.examples.labels.target
+        return target.loss(by_class(network(signals, noise), target.n_outputs), truth)
 
     def validate(self) -> tuple[float, float] | None:
         if self.validation is None:
             return None
         values, labels = self.validation
         logits = logits_of(self.network, self.scaler, values, labels.positions)
-        return validation_score(logits, self.truth(labels.matrix(), np.ones((1, 1)) / len(logits)))
+        return validation_score(logits, self.truth(labels, np.ones((1, 1)) / len(logits)))
 
     def _resident(self) -> Tensor | None:
         """Keep the scaled signals on a GPU, if they leave it most of its memory."""

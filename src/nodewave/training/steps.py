@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from nodewave.nn.backend import has_kernels, on_device
 from nodewave.nn.dropout import Rng
+from nodewave.targets.target import Labels
 from nodewave.training import ranks
 from nodewave.training.optimizers import Optimizer
 
@@ -43,10 +44,10 @@ class Task(ABC):
     def validate(self) -> tuple[float, float] | None:
         """Return the accuracy and the loss on the validation set, if there is one."""
 
-    def truth(self, right: np.ndarray, weights: np.ndarray) -> Tensor:
-        """Weigh the right outputs by (copies, n_labels), in the form that a loss takes."""
-        weighted = np.multiply(right.T, weights[:, None], dtype=np.float32, order="C")
-        return on_device(weighted, self.network.device)
+    def truth(self, labels: Labels, weights: np.ndarray, right: Any = None) -> Tensor:
+        """Weigh the ``right`` outputs by (copies, n_labels), in the form that a loss takes."""
+        right = labels.matrix() if right is None else right
+        return on_device(labels.target.truth(right, weights), self.network.device)
 
 
 class Steps:

@@ -12,21 +12,18 @@ from nodewave.ensemble.blend import fit_blend
 from nodewave.ensemble.member import Folds, Problem
 from nodewave.ensemble.node_inputs import NodeInputs, prepare
 from nodewave.ensemble.node_plan import MEMBERS
-from nodewave.ensemble.picks import Descriptors, examine, other_nodes
+from nodewave.ensemble.picks import MOST_UNLIKE, Descriptors, examine, other_nodes
 from nodewave.ensemble.twins import find_twins, shared_folds
 from nodewave.ensemble.weighing import Standing
 from nodewave.estimators.blended import Blended
 from nodewave.estimators.explanation import Influences
 from nodewave.estimators.node_estimator import NodeEstimator
-from nodewave.estimators.tasks import Classifier
 from nodewave.evaluation.evaluation import INTERVAL_Z
 from nodewave.linalg.rows import row_blocks
 from nodewave.runtime.errors import InputError, a_few, check_count
 from nodewave.runtime.limits import check_memory
 from nodewave.runtime.notes import note
 from nodewave.runtime.seeds import Seed
-from nodewave.storage.state import stored
-from nodewave.targets.labels import label_array
 from nodewave.targets.target import Labels
 from nodewave.training import ranks
 from nodewave.training.loop import Job
@@ -34,20 +31,8 @@ from nodewave.training.loop import Job
 MOST_HELD_OUT = 5000
 
 
-@stored("node_blend")
 @dataclass(repr=False, eq=False)
-class NodeClassifier(Classifier, Blended, NodeEstimator):
-    """Label nodes with no tuning, and say how far the answer can be trusted.
-
-    Each of several unlike models trains on the same ``folds`` (by default fewer as labels and
-    graph grow), whose held-out answers give the ``weights_`` of the blend, its calibration, its
-    `estimate` and its `suspects`. Validation labels join those.
-
-    >>> model = nw.NodeClassifier(nw.grid_graph(6, 6), random_state=0)
-    >>> model.fit([0, 2, 5, 30, 32, 35], ["top"] * 3 + ["bottom"] * 3).predict([7, 28]).tolist()
-    ['top', 'bottom']
-    """
-
+class NodeBlend(Blended, NodeEstimator):
     STATE = (*NodeEstimator.STATE, "blend", "shift", "forecast", "in_sample", "relations_help")
 
     graph: Any
@@ -58,12 +43,10 @@ class NodeClassifier(Classifier, Blended, NodeEstimator):
     random_state: Seed = None
 
     def estimate(self) -> dict[str, Any]:
-        """Return the ``accuracy`` to expect on the unlabelled nodes, and its 90% ``interval``.
+        """Return the scores to expect on the unlabelled nodes, with a 90% ``interval``.
 
-        Both are None where the labels are too few, or too ``unlike`` those nodes: ``differs_in``
-        then says how, and ``label_next`` which nodes would help. There are also ``recall`` by
-        class, the ``baselines`` with and without the graph, ``graph_helps``,
-        ``direction_helps`` and, by type of edge, ``types_help``.
+        Those are ``r2``, ``mean_error`` and the intervals' ``coverage`` for numbers, and
+        ``average_precision``, ``f1`` and ``by_tag`` for tags. The rest is as for `NodeClassifier`.
         """
         check_is_fitted(self)
         found, forecast = self.blend_.evaluation, self.forecast_
@@ -76,7 +59,9 @@ class NodeClassifier(Classifier, Blended, NodeEstimator):
             return facts
         facts |= {"unlike": forecast.unlike, "differs_in": forecast.cause}
         facts["label_next"] = self.graph_.index.gather(forecast.examples).to_list()
-        return facts | dict(zip(("accuracy", "interval"), forecast.claim()))
+        if self.target_.competes or forecast.cause == "path" or forecast.unlike > MOST_UNLIKE:
+            facts |= dict(zip((self.target_.metric, "interval"), forecast.claim()))
+        return facts
 
     def _identities(self, positions: Any) -> dict[str, pl.Series]:
         return self.graph_.identities(positions)
@@ -97,7 +82,7 @@ class NodeClassifier(Classifier, Blended, NodeEstimator):
         )
         text = "labelled nodes that are near copies of another, held out with it"
         self.notes_ += note("twins", (~is_first).sum(), text) + notes
-        scores = self.blend_.scores(answers.items(), self._is_unreached())
+        scores = self.blend_.scores(answers.items(), self._is_unreached(), inputs)
         self.forecast_ = picks.forecast(self.blend_.evaluation, scores, len(rest))
         del answers
         self.relations_help_ = ranks.shared(relations_help(self.blend_, problem, picks.folds))
@@ -110,7 +95,7 @@ class NodeClassifier(Classifier, Blended, NodeEstimator):
             descriptors = Descriptors(Problem(inputs, self.labels_, self.blend_.folds), unused)
             for rows in row_blocks(outputs):
                 doubt = self.shift_.doubt(descriptors.of(rows))[:, None]
-                outputs[rows] += doubt * (1 / outputs.shape[1] - outputs[rows])
+                outputs[rows] = self.target_.doubted(outputs[rows], doubt)
         if not self.in_sample_:  # which models of format 1 are
             positions, unseen = self._held_out()
             outputs[positions] = unseen
@@ -122,7 +107,9 @@ class NodeClassifier(Classifier, Blended, NodeEstimator):
         return found.labels.positions[rows], self.target_.link(found.scores["both"][rows])
 
     def _infer(self, inputs: NodeInputs) -> np.ndarray:
-        return self.blend_.scores(self.blend_.answers(inputs, self.labels_), self._is_unreached())
+        return self.blend_.scores(
+            self.blend_.answers(inputs, self.labels_), self._is_unreached(), inputs
+        )
 
     def _is_unreached(self) -> np.ndarray:
         if self.blend_.weights_unreached is None:
@@ -156,8 +143,8 @@ class NodeClassifier(Classifier, Blended, NodeEstimator):
 
     def _validation(self, validation: Any, blank: Any) -> Labels:
         held_out = super()._validation(validation, blank)
-        names = self.target_.including(label_array(validation[1]), blank).names
-        if strange := names[self.target_.n_outputs :]:
+        names = self.target_.including(self.TARGET.as_labels(validation[1]), blank).names
+        if strange := names[len(self.target_.names) :]:
             raise InputError(
                 f"The validation set has classes that no training label has: {a_few(strange)}. "
                 "Move some of each to the training labels."
