@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from nodewave import nn as nn
     from nodewave.estimators import *  # noqa: F403
     from nodewave.readers.api import *  # noqa: F403
+    from nodewave.report.page import report_figures as report_figures
     from nodewave.report.page import write_report as write_report
     from nodewave.runtime.errors import InputError as InputError
 
@@ -26,7 +27,7 @@ _HOMES = {
     **dict.fromkeys(["NodeClassifier", "GCN", "DGCN", "ChebNet", "load"], "estimators"),
     **dict.fromkeys(["NodeRegressor", "NodeTagger"], "estimators"),
     **dict.fromkeys(["SignalClassifier", "SignalRegressor"], "estimators"),
-    "write_report": "report.page",
+    **dict.fromkeys(["write_report", "report_figures"], "report.page"),
     "InputError": "runtime.errors",
 }
 __all__ = [*_HOMES, "datasets", "nn"]

@@ -1,5 +1,6 @@
 """The commands and their exit codes. Each imports its work when it runs, so ``--help`` is quick."""
 
+import io
 import os
 import sys
 from typing import Annotated, Any
@@ -8,7 +9,7 @@ import typer
 
 from nodewave import __version__
 from nodewave.cli.demo import demo
-from nodewave.cli.fitting import label, train
+from nodewave.cli.fitting import label, refit, train
 from nodewave.cli.options import GroupedHelp, flattened
 from nodewave.cli.reading import explain, inspect, pack, predict
 from nodewave.runtime.errors import InputError
@@ -25,6 +26,7 @@ EXAMPLES: dict[Any, str] = {
     label: "edges.csv --nodes nodes.csv --target topic --out labelled.csv",
     train: "signals.csv --target digit --grid 8x8 --save digits.nw",
     predict: "topics.nw new_nodes.csv --edges new_edges.csv",
+    refit: "topics.nw corrections.csv --save topics-2.nw --out labelled.csv",
     inspect: "edges.csv --nodes nodes.csv --target topic",
     pack: "edges.csv --nodes nodes.csv --target topic --save graph.nwg",
     explain: "topics.nw n40",
@@ -45,6 +47,8 @@ def _root(version: Version = False) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows would get a code page
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app(prog_name="nodewave")
     except BrokenPipeError:  # the reader of stdout, such as head, has seen enough

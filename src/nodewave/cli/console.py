@@ -12,6 +12,7 @@ from nodewave.report.verdicts import Summary
 from nodewave.report.wording import summary_lines
 from nodewave.runtime import launch
 from nodewave.runtime.notes import Notes
+from nodewave.runtime.progress import progress_bar
 
 
 class Console(NamedTuple):
@@ -37,7 +38,6 @@ class Console(NamedTuple):
     @contextmanager
     def working(self) -> Iterator[Callable[[float], None]]:
         """Show a bar for the share that is reported, and say once why a first run is slow."""
-        import rich.progress
         from numba.core import event
 
         lines, say = ["Compiling for this machine; later runs start faster."], self.say
@@ -49,12 +49,11 @@ class Console(NamedTuple):
 
             on_end = on_start
 
-        terminal = rich.console.Console(stderr=True)
-        hidden = self.quiet or not terminal.is_terminal or not launch.is_lead()
-        bar = rich.progress.Progress(console=terminal, transient=True, disable=hidden)
-        with bar, event.install_listener("numba:compile", Compiling()):
-            task = bar.add_task("Training", total=1)
-            yield lambda share: bar.update(task, completed=share)
+        with (
+            progress_bar(not self.quiet) as bar,
+            event.install_listener("numba:compile", Compiling()),
+        ):
+            yield bar
 
     def write(
         self, model: Any, rows: Any, wanted: Predictions, summary: Summary, table: Any = None

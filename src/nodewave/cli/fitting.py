@@ -9,7 +9,7 @@ import nodewave
 from nodewave.cli import options
 from nodewave.cli.console import Console, check_paths
 from nodewave.cli.options import NodeFiles, Predictions, ReadingOptions, SignalLayout, Training
-from nodewave.cli.reading import ranked
+from nodewave.cli.reading import ranked, with_number_ids
 from nodewave.report.verdicts import Summary
 from nodewave.runtime import launch
 from nodewave.runtime.errors import InputError
@@ -60,6 +60,33 @@ def label(
     evaluation = test and add_test(summary, model, *truth[:3])
     console.write(model, None, wanted, summary, ranked(model, ranking, summary))
     return console.summary(_save_outputs(model, training, summary, evaluation, [kept]))
+
+
+def refit(
+    model: options.Model,
+    labels: Annotated[Path, Argument(help="A table of ids and their added or corrected labels.")],
+    wanted: Predictions,
+    console: Console,
+    reading: ReadingOptions,
+    save: options.file("Save the new model to this file.", "MODEL") = None,
+    report: options.file("Write a one-page report.", "FILE.html") = None,
+    device: options.Device = "auto",
+) -> Summary:
+    """Train a saved model of nodes again, on its own labels and some more."""
+    from nodewave.readers.labels import read_labels
+    from nodewave.report.summary import as_records, describe_model
+
+    check_paths(wanted.out, [save, report], [model, labels])
+    if not hasattr(old := nodewave.load(model, device), "refit"):
+        raise InputError(f"{model} is for signals, and holds too few of them. Run train again.")
+    given = (old.graph_.options or {}) | {"task": old.target_.task} | reading.given()
+    more = read_labels(labels, given, old.graph_.index, is_strict=True)
+    with console.working() as progress:
+        new = old.set_params(device=device).refit(more.nodes, more.labels, progress)
+    summary = describe_model(new)
+    summary["notes"] += as_records(more.notes)
+    console.write(new, None, wanted, summary)
+    return console.summary(_save_outputs(new, Training(save, report), summary, None, []))
 
 
 def train(
@@ -159,7 +186,7 @@ def _save_outputs(
 ) -> Summary:
     """Save the model and write the report, if asked, and then delete the checkpoints."""
     if training.save is not None:
-        model.save(training.save)
+        with_number_ids(model).save(training.save)
         summary["model"] = str(training.save)
     if training.report is not None and launch.is_lead():
         from nodewave.report.page import write_page

@@ -1,5 +1,6 @@
 """The commands that train nothing: they read files, or use a saved model."""
 
+import copy
 from json import dumps
 from pathlib import Path
 from typing import Annotated, Any
@@ -74,6 +75,7 @@ def predict(
     ] = None,
     edges: options.files("Read the edges of the new nodes. Repeat it for each type.") = None,
     features: options.Features = None,
+    save: options.file("Save the model with the new nodes in its graph.", "MODEL") = None,
     device: options.Device = "auto",
 ) -> None:
     """Label new signals, or new nodes with their edges, without training again."""
@@ -82,7 +84,7 @@ def predict(
     from nodewave.readers.labels import read_labels
     from nodewave.report.summary import add_test, as_records, describe_nodes
 
-    check_paths(wanted.out, [], [model, *(files or ()), *(edges or ()), features])
+    check_paths(wanted.out, [save], [model, *(files or ()), *(edges or ()), features])
     loaded, given = nodewave.load(model, device), reading.given()
     rows: Any
     metric = loaded.target_.metric
@@ -106,7 +108,7 @@ def predict(
         if truth:
             add_test(summary, loaded, *truth[:3])
             summary[metric] = summary["test"][metric]
-    elif not files or files[1:] or edges or features:
+    elif not files or files[1:] or edges or features or save:
         raise InputError(f"{model} classifies signals: give one file of them, and no other.")
     else:
         _, rows, labels, *_ = _later_signals(loaded, files[0], given)
@@ -117,7 +119,21 @@ def predict(
         }
         summary |= {} if labels is None else {metric: loaded.score(rows, labels)}
     console.write(loaded, rows, wanted, summary, ranked(loaded, ranking, summary, rows))
+    if save is not None:
+        with_number_ids(loaded).save(save)
+        summary["model"] = str(save)
     console.summary(summary)
+
+
+def with_number_ids(model: Any) -> Any:
+    """Give a model of nodes whole numbers as ids if a data frame would read them so."""
+    if not hasattr(model, "extend"):
+        return model
+    numbers = (ids := model.graph_.index).cast(int, strict=False)
+    if numbers.cast(ids.dtype).equals(ids):
+        model = copy.copy(model)
+        model.graph = model.graph_ = model.graph_.of(model.graph_, index=numbers)
+    return model
 
 
 def ranked(model: Any, ranking: options.Ranking, summary: Any, nodes: Any = None) -> Any:

@@ -137,12 +137,7 @@ class BaseGraph:
         if values.dtype.kind in "iu" and self.is_numbered:
             positions = np.where(values < self.n_nodes, values, -1).astype(np.int64)
         else:
-            seed, hashes, order = self._hashed
-            keys = pl.Series(map(text_of, values.tolist()), dtype=pl.String)
-            found = order[hashes.searchsorted(keys.hash(seed).to_numpy()).clip(max=len(order) - 1)]
-            positions = np.where(as_text(self.index.gather(found)) == keys, found, -1)
-            if (positions < 0).any() and not all(map(str.isascii, keys)):  # perhaps in another form
-                positions = positions_in(self.index, keys).astype(np.int64)
+            positions = self.find(pl.Series(map(text_of, values.tolist()), dtype=pl.String))
         if (unknown := positions < 0).any():
             raise InputError(
                 f"The graph has no node {a_few(values[unknown])} (unknown ids: {unknown.sum():,}). "
@@ -150,6 +145,32 @@ class BaseGraph:
                 "Add new nodes with model.extend, or in a file of their own with nodewave predict."
             )
         return positions
+
+    def find(self, ids: pl.Series) -> np.ndarray:
+        """Return the position of each id, or -1, without a pass over the graph's own."""
+        (seed, hashes, order), keys = self._hashed, as_text(ids)
+        found = order[hashes.searchsorted(keys.hash(seed).to_numpy()).clip(max=len(order) - 1)]
+        positions = np.where(as_text(self.index.gather(found)) == keys, found, -1)
+        if (positions < 0).any() and not all(map(str.isascii, keys)):  # perhaps in another form
+            return positions_in(self.index, keys).astype(np.int64)
+        return positions
+
+    def without_edges(self, kept: np.ndarray) -> "BaseGraph":
+        """Return some of the nodes alone, with all that is needed to add more."""
+        kinds, events = self.kinds, self.events
+        return BaseGraph.of(
+            self,
+            index=self.index.gather(kept),
+            adjacency=sparse.csr_array((len(kept), len(kept)), dtype=self.adjacency.dtype),
+            encoded=self.encoded and self.encoded.take(kept),
+            names=None if self.names is None else self.names.gather(kept),
+            events=events and events.take(slice(0)),
+            kinds=kinds and kinds._replace(codes=kinds.codes[kept]),
+        )
+
+    @cached_property
+    def median_weight(self) -> float:
+        return float(np.median(self.adjacency.data)) if self.n_edges else 1.0
 
     @cached_property
     def _hashed(self) -> tuple[int, np.ndarray, np.ndarray]:
@@ -165,7 +186,13 @@ class BaseGraph:
 
     def __repr__(self) -> str:
         n_features = 0 if self.features is None else self.features.shape[1]
-        return f"Graph({self.n_nodes:,} nodes, {self.n_edges:,} edges, {n_features:,} features)"
+        parts = [f"{self.n_nodes:,} nodes, {self.n_edges:,} edges, {n_features:,} features"]
+        if self.kinds:
+            parts.append(f"kinds {a_few(self.kinds.names)}")
+        if self.events and self.events.types[1:]:
+            parts.append(f"types {a_few(self.events.types)}")
+        parts += ["directed"] * bool(self.events and any(self.events.is_directed))
+        return f"Graph({'; '.join(parts)})"
 
     def __getstate__(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self)}

@@ -124,7 +124,7 @@ class Aggregates:
 
     @cached_property
     def _near_base(self) -> np.ndarray:
-        return multiplier(self.means[0])(self._base)
+        return self.inputs.states.pinned(multiplier(self.means[0])(self._base))
 
     @cached_property
     def _far(self) -> list[np.ndarray]:
@@ -132,7 +132,8 @@ class Aggregates:
 
     def _spread(self, known: np.ndarray, rows: Any) -> np.ndarray:
         """Return the labels two steps away from some rows, and after diffusion."""
-        second = multiplier(self.means[0][rows])(multiplier(self.label_means[0])(known))
+        first = self.inputs.states.pinned(multiplier(self.label_means[0])(known))
+        second = multiplier(self.means[0][rows])(first)
         far = self.inputs.view.spread(
             self.labels.positions, known, self.layout.damping, self.layout.steps
         )

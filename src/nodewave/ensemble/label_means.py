@@ -7,7 +7,7 @@ import numpy as np
 
 from nodewave.ensemble.member import Influence, Member, Problem
 from nodewave.linalg.matrices import Matrix
-from nodewave.linalg.rows import column_blocks, held
+from nodewave.linalg.rows import held
 from nodewave.storage.state import stored
 from nodewave.training.loop import Job
 
@@ -63,8 +63,10 @@ class LabelMeans(Member):
 
     def base(self, problem: Problem) -> np.ndarray:
         """Return what a node gets with no label nearby, (n_nodes, copies, n_outputs)."""
-        known, seen = problem.known(), problem.folds.seen()
-        means = (known.sum(axis=0) / seen.sum(axis=1, keepdims=True).clip(1)).astype(np.float32)
+        sums, sizes = problem.inputs.states.constant(
+            lambda: (problem.known().sum(axis=0), problem.folds.seen().sum(axis=1, keepdims=True))
+        )
+        means = (sums / sizes.clip(1)).astype(np.float32)
         return np.broadcast_to(means, (problem.inputs.graph.n_nodes, *means.shape))
 
     def errors(self, problem: Problem) -> np.ndarray:
@@ -82,7 +84,7 @@ class LabelMeans(Member):
         )
         given = np.dstack([self.errors(problem) * seen, seen]).reshape(len(nodes), -1)
         sums = np.empty((view.n_nodes, given.shape[1]), np.float32)
-        for columns in column_blocks(*sums.shape):
+        for columns in view.strips(sums.shape[1]):
             sums[:, columns] = view.spread(nodes, given[:, columns], damping, self.steps)
         return np.split(sums.reshape(len(sums), seen.shape[1], -1), [-1], axis=2)
 

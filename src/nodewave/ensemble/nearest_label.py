@@ -37,12 +37,13 @@ class NearestLabel(Member):
     def predict(self, problem: Problem) -> Matrix:
         target, view = problem.labels.target, problem.inputs.view
         right = problem.labels.matrix().astype(np.float32)
-        right = np.vstack([right, right.mean(axis=0)])  # for nodes with no path to any
+        usual = view.states.constant(lambda: right.mean(axis=0))
+        right = np.vstack([right, usual])  # for nodes with no path to any
         means = np.empty(
             (view.n_nodes, len(problem.folds.shares), right.shape[1]), problem.inputs.precision
         )
         for copy, seen in enumerate(problem.folds.seen()):
-            x = right[self._nearest(problem, seen)]
+            x = view.states.pinned(right[self._nearest(problem, seen)])
             for _ in range(self.steps):
                 x = (x + np.where(view.degrees[:, None] > 0, view.neighbor_means(x)[:], x)) / 2
             means[:, copy] = x
@@ -61,5 +62,7 @@ class NearestLabel(Member):
     def _nearest(self, problem: Problem, seen: Any) -> np.ndarray:
         """Return the index of each node's nearest label among those seen, or -1."""
         nodes, links = problem.labels.positions, problem.inputs.graph.adjacency
+        if not len(nodes[seen]):
+            return np.full(links.shape[0], -1)
         found = dijkstra(links, True, nodes[seen], True, unweighted=True, min_only=True)[2]
         return np.where(found < 0, -1, np.searchsorted(nodes, found))

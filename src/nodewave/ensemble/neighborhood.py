@@ -10,7 +10,7 @@ from nodewave.ensemble.network import NetworkMember, Recipe
 from nodewave.ensemble.node_inputs import NodeInputs
 from nodewave.graph_ops.normalize import transitions
 from nodewave.linalg.matrices import Matrix, reciprocal
-from nodewave.linalg.rows import column_blocks, held, strip_of
+from nodewave.linalg.rows import held, strip_of
 from nodewave.storage.state import stored
 
 
@@ -53,7 +53,7 @@ def _hops(inputs: NodeInputs) -> list[Matrix]:
     view, own = inputs.view, inputs.matrix(lambda r: inputs.with_positions(inputs.projected, r))
     near, far = np.empty((2, *own.shape), dtype=inputs.precision)
     held(own, far)  # which serves as the input until each strip of it has been read
-    for columns in column_blocks(*own.shape):
+    for columns in view.strips(own.shape[1]):
         held(view.neighbor_means(strip := strip_of(far, columns)), near[:, columns])
         strip = view.step(strip)
         held(view.times(strip), far[:, columns])

@@ -13,6 +13,7 @@ from nodewave.data.relations import Events
 from nodewave.features.scaling import Scaler, fit_scaler
 from nodewave.graph_ops import embedding
 from nodewave.graph_ops.aggregation import Counted, Relation, choose_relations, mean_matrix
+from nodewave.graph_ops.states import ORDINARY, States
 from nodewave.graph_ops.views import View
 from nodewave.linalg.matrices import Matrix, compact, dense, entries, join
 from nodewave.linalg.rows import LazyRows
@@ -44,8 +45,10 @@ class Preparation(NamedTuple):
 class NodeInputs:
     """On a large graph, each matrix is `LazyRows`, so that no scaled copy is held."""
 
-    def __init__(self, graph: BaseGraph, preparation: Preparation) -> None:
-        self.graph, self.preparation = graph, preparation
+    def __init__(
+        self, graph: BaseGraph, preparation: Preparation, states: States = ORDINARY
+    ) -> None:
+        self.graph, self.preparation, self.states = graph, preparation, states
         self.has_positions = preparation.positional is not None
         n_values = 0 if graph.features is None else entries(graph.features).size
         self.is_large = 64 * graph.n_nodes + n_values > MOST_HELD
@@ -53,7 +56,7 @@ class NodeInputs:
 
     @cached_property
     def view(self) -> View:
-        return View(self.graph.adjacency, self.preparation.usual_weight)
+        return View(self.graph.adjacency, self.preparation.usual_weight, self.states)
 
     @cached_property
     def features(self) -> Matrix:
@@ -82,7 +85,8 @@ class NodeInputs:
     def degree_features(self) -> np.ndarray:
         x = embedding.degree_features(self.view)
         known = x[: self.preparation.n_nodes]
-        return ((x - known.mean(axis=0)) / (2 * known.std(axis=0) + 1e-3)).astype(np.float32)
+        center, spread = self.states.constant(lambda: (known.mean(axis=0), known.std(axis=0)))
+        return ((x - center) / (2 * spread + 1e-3)).astype(np.float32)
 
     @cached_property
     def means(self) -> Matrix:
@@ -113,7 +117,8 @@ class NodeInputs:
         counted = self.preparation.counted
         if counted is None or self.graph.events is None:
             return [], np.empty((self.graph.n_nodes, 0), dtype=np.float32)
-        return counted.degrees(self.graph.events, self.graph.n_nodes)
+        names, totals = counted.degrees(self.graph.events, self.graph.n_nodes)
+        return names, np.log1p(self.states.sums(totals))
 
     def with_events(self, events: Events) -> "NodeInputs":
         """Return the inputs for other relations over the same adjacency."""
@@ -140,8 +145,12 @@ class NodeInputs:
     def standard(self, x: Matrix, scale: float = 1.0) -> tuple[np.ndarray, float]:
         """Return the rows' centre, and the factor that gives them a mean length of 1 / scale."""
         n_known = self.preparation.n_nodes
-        known = x[: n_known : n_known // 50_000 + 1].astype(np.float32, copy=False)
-        return known.mean(axis=0), 1 / (scale * float(np.sqrt(known.var(axis=0).sum()) or 1))
+
+        def make() -> tuple[np.ndarray, float]:
+            known = x[: n_known : n_known // 50_000 + 1].astype(np.float32, copy=False)
+            return known.mean(axis=0), 1 / (scale * float(np.sqrt(known.var(axis=0).sum()) or 1))
+
+        return self.states.constant(make)
 
     def feature_effects(self, mix: Any, slopes: np.ndarray) -> np.ndarray:
         """Return each feature's part in ``mix @ projected @ slopes``, for one sparse row."""
@@ -165,6 +174,13 @@ class NodeInputs:
     def traits(self, rows: Any) -> np.ndarray:
         """Return what may say how hard nodes are: their degrees and their first features."""
         return np.c_[self.degree_features[rows], self.projected[rows][:, :32]]
+
+    def in_reach(self, labelled: np.ndarray, signed: bool = False) -> np.ndarray:
+        """Mark the nodes that have a path to a label."""
+        found = self.states.pinned(self.graph.labels_in_reach(labelled, signed) > 0)
+        if self.states.is_patch:
+            return self.graph.labels_in_reach(np.flatnonzero(found), signed) > 0
+        return found
 
     def has_lone_labels(self, labelled: np.ndarray) -> bool:
         """Say whether enough labels have no other in reach to learn about such nodes from them."""

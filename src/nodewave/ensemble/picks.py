@@ -25,8 +25,9 @@ class Descriptors:
         view, seen = self.inputs.view, folds.seen()[:-1].T
         mass = view.spread(labels.positions, seen, 0.9, 10) * view.scale[:, None].astype("f")
         held = np.flatnonzero(folds.numbers >= 0)
-        usual = np.median(mass[labels.positions[held], folds.numbers[held]])
-        self.closeness = np.log(mass + (0.02 * usual or 1e-3 * mass.mean() or 1))
+        own = mass[labels.positions[held], folds.numbers[held]]
+        floor = view.states.constant(lambda: 0.02 * np.median(own) or 1e-3 * mass.mean() or 1)
+        self.closeness = np.log(mass + floor)
         features = self.inputs.graph.encoded
         self.gaps = np.zeros(view.n_nodes) if features is None else ~features.described * 1.0
         if features is not None and features.gaps is not None:

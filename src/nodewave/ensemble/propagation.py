@@ -1,13 +1,14 @@
 """Members that learn no weights: they spread labels or answers along the edges, or count them."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nodewave.ensemble.member import Influence, Member, Problem
 from nodewave.linalg.matrices import Matrix, reciprocal
-from nodewave.linalg.rows import LazyRows, column_blocks, row_blocks, strip_of
+from nodewave.linalg.rows import LazyRows, row_blocks, strip_of
 from nodewave.storage.state import stored
 
 
@@ -29,10 +30,11 @@ class Diffusion(Member):
         view, (target, nodes, _) = problem.inputs.view, problem.labels
         known = problem.known().reshape(len(nodes), -1)
         logs = np.empty((view.n_nodes, known.shape[1]), problem.inputs.precision)
-        for columns in column_blocks(*logs.shape):
+        for columns in view.strips(logs.shape[1]):
             mass = view.spread(nodes, known[:, columns], self.damping, self.steps)
             # Dividing by the root of a class's total keeps large classes from flooding small ones.
-            mass *= reciprocal(np.sqrt(mass.mean(axis=0, dtype=float))).astype(np.float32)
+            totals = view.states.constant(partial(mass.mean, axis=0, dtype=float))
+            mass *= reciprocal(np.sqrt(totals)).astype(np.float32)
             with np.errstate(divide="ignore"):
                 logs[:, columns] = np.log(mass, out=mass)
             del mass
@@ -76,7 +78,7 @@ class Smoothing(Member):
             scores[rows] = _shares(odds, target.n_outputs).reshape(-1, scores.shape[1])
         own = np.where(known.any(axis=2, keepdims=True), known, scores[nodes].reshape(known.shape))
         scores[nodes] = own.reshape(len(nodes), -1)
-        for columns in column_blocks(*scores.shape):
+        for columns in problem.inputs.view.strips(scores.shape[1]):
             means = problem.inputs.view.neighbor_means(strip_of(scores, columns))
             for rows in row_blocks(means):
                 scores[rows, columns] = np.log(means[rows] + self.floor / target.n_outputs)
@@ -96,7 +98,8 @@ class Prior(Member):
         return problem.labels.target.competes  # other targets count from their mean
 
     def predict(self, problem: Problem) -> Matrix:
-        shares = np.log(problem.known().sum(axis=0) + 1, dtype=np.float32).ravel()
+        sizes = problem.inputs.states.constant(lambda: problem.known().sum(axis=0))
+        shares = np.log(sizes + 1, dtype=np.float32).ravel()
         scores = np.broadcast_to(shares, (problem.inputs.graph.n_nodes, len(shares)))
         return LazyRows(len(scores), scores.__getitem__)
 

@@ -116,5 +116,7 @@ class Residual(Member):
         )
 
     def _given(self, problem: Problem, device: torch.device) -> GraphInputs:
-        messages = Messages(problem.inputs.means, problem.inputs.relation_means)
+        messages = Messages(
+            problem.inputs.means, problem.inputs.relation_means, problem.inputs.states
+        )
         return GraphInputs.of(self._features(problem), problem.labels, messages, device)

@@ -49,4 +49,4 @@ class Spectral(Degrees):
 
     def features(self, inputs: NodeInputs) -> Matrix:
         view = evened(inputs.graph.adjacency, inputs.preparation.usual_weight)
-        return spectral_rows(view, self.vectors)
+        return spectral_rows(view, inputs.states.old_rows(self.vectors))

@@ -1,11 +1,11 @@
 """What all estimators share."""
 
+import html
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from functools import cache, wraps
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,17 +18,17 @@ from nodewave.evaluation.evaluation import Evaluation
 from nodewave.linalg.matrices import Matrix
 from nodewave.readers.api import Graph
 from nodewave.runtime import launch
-from nodewave.runtime.errors import InputError
+from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.files import PathLike
 from nodewave.runtime.notes import Notes
+from nodewave.runtime.progress import progress_bar
 from nodewave.runtime.seeds import as_seed
 from nodewave.storage.archive import read_archive, write_archive
 from nodewave.training import ranks
 from nodewave.training.checkpoints import Checkpoint, fingerprint
-from nodewave.training.devices import find_device
+from nodewave.training.devices import find_device, fitting_memory
 from nodewave.training.loop import Job
 
-LARGE_FILE = 2**28  # bytes
 SYNONYMS = {"nodes": "X", "signals": "X", "labels": "y"}
 
 
@@ -105,6 +105,15 @@ class Estimator(BaseEstimator):
             setattr(model, f"{key}_", state[key])
         return model
 
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """In a notebook, say what was learned, in place of scikit-learn's diagram."""
+        state = self._state_line() if self.__sklearn_is_fitted__() else "Not fitted yet."
+        text = f"{self!r}\n{state}"
+        return {"text/plain": text, "text/html": f"<pre>{html.escape(text)}</pre>"}
+
+    def _state_line(self) -> str:
+        return f"Fitted to {a_few(sorted(self.target_.names), 10) or 'a number'}."
+
     def __sklearn_is_fitted__(self) -> bool:
         return all(hasattr(self, f"{key}_") for key in self.STATE)
 
@@ -134,12 +143,12 @@ class Estimator(BaseEstimator):
         plain = {name: value for name, value in settings.items() if not callable(value)}
         title = re.sub(r"0x\w+", "", f"{type(self).__name__} {plain} {self.target_.names}")
         job, device = cache(lambda: fingerprint(title, *data)), find_device(self.device)
-        with ranks.joined():
+        with ranks.joined(), fitting_memory(), progress_bar(progress is None) as bar:
             ranks.check_same_job(job)
             seed = ranks.shared(as_seed(self.random_state))
             checkpoint = None if path is None else Checkpoint(path, resume, job, seed)
             self.seed_ = checkpoint.seed if checkpoint else seed
-            yield Job(self.seed_, device, progress or (lambda share: None), checkpoint)
+            yield Job(self.seed_, device, progress or bar, checkpoint)
             if checkpoint:
                 checkpoint.finish()
 
@@ -188,8 +197,7 @@ def load(path: PathLike, device: str = "auto") -> Any:
     >>> nw.load("sides.nw").predict([0]).tolist()
     ['top']
     """
-    is_large = Path(path).is_file() and Path(path).stat().st_size > LARGE_FILE
-    model, place = read_archive(path, "model", mapped=is_large), find_device(device)
+    model, place = read_archive(path, "model"), find_device(device)
     for network in model._networks():
         network.to(place)
     return model

@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nodewave.ensemble.blend import Blend
 from nodewave.estimators.base import Estimator
+from nodewave.evaluation.estimate import Estimate
 from nodewave.runtime.errors import check_count
 from nodewave.training.loop import History
 
@@ -37,6 +38,14 @@ class Blended(Estimator):
             "doubt": found.doubts(),
         }
         return pl.DataFrame(columns).sort("doubt", descending=True, maintain_order=True)[:most]
+
+    def _state_line(self) -> str:
+        facts, metric = self.estimate(), self.target_.metric
+        claim = {key: facts[key] for key in (metric, "interval") if facts[metric] is not None}
+        return "\n".join(filter(None, [super()._state_line(), repr(Estimate(claim))]))
+
+    def estimate(self) -> dict[str, Any]:
+        raise NotImplementedError
 
     def _identities(self, positions: Any) -> dict[str, pl.Series]:
         """Return the columns that name the held-out labels."""

@@ -47,7 +47,7 @@ class Explanation(NamedTuple):
         fields = self._asdict().items()
         return {key: v.to_dicts() if isinstance(v, pl.DataFrame) else v for key, v in fields}
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         node, (alike, n_labelled) = named(self.node, self.name), self.neighbours
         if self.label is None:
             if self.status == "other_kind":

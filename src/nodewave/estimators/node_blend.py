@@ -1,7 +1,7 @@
 """The default method: a few unlike models, blended on labels that each has not seen."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from nodewave.ensemble.ablation import relations_help
 from nodewave.ensemble.blend import fit_blend
 from nodewave.ensemble.member import Folds, Problem
+from nodewave.ensemble.neighborhood import Neighborhood
 from nodewave.ensemble.node_inputs import NodeInputs, prepare
 from nodewave.ensemble.node_plan import MEMBERS
 from nodewave.ensemble.picks import MOST_UNLIKE, Descriptors, examine, other_nodes
@@ -18,6 +19,7 @@ from nodewave.ensemble.weighing import Standing
 from nodewave.estimators.blended import Blended
 from nodewave.estimators.explanation import Influences
 from nodewave.estimators.node_estimator import NodeEstimator
+from nodewave.evaluation.estimate import Estimate
 from nodewave.evaluation.evaluation import INTERVAL_Z
 from nodewave.linalg.rows import row_blocks
 from nodewave.runtime.errors import InputError, a_few, check_count
@@ -27,6 +29,7 @@ from nodewave.runtime.seeds import Seed
 from nodewave.targets.target import Labels
 from nodewave.training import ranks
 from nodewave.training.loop import Job
+from nodewave.training.node_batches import node_outputs
 
 MOST_HELD_OUT = 5000
 
@@ -51,7 +54,7 @@ class NodeBlend(Blended, NodeEstimator):
         check_is_fitted(self)
         found, forecast = self.blend_.evaluation, self.forecast_
         has_no_edges = found.has_enough_labels() and not self.graph_.n_edges
-        facts = found.facts(INTERVAL_Z)
+        facts = Estimate(found.facts(INTERVAL_Z))
         facts |= {"unlike": 0.0, "differs_in": None, "label_next": []}
         facts["graph_helps"] = False if has_no_edges else found.graph_helps()
         facts |= self.relations_help_
@@ -62,6 +65,19 @@ class NodeBlend(Blended, NodeEstimator):
         if self.target_.competes or forecast.cause == "path" or forecast.unlike > MOST_UNLIKE:
             facts |= dict(zip((self.target_.metric, "interval"), forecast.claim()))
         return facts
+
+    def embed(self, nodes: Any = None) -> np.ndarray:
+        """Return the hidden layer of the member that weighs a node and its neighbourhood."""
+        rows, inputs = self._locate(nodes), self._inputs()
+        member = next(m for m in self.blend_.members if isinstance(m, Neighborhood))
+        hidden = node_outputs(member.network, member.features(inputs), inputs.view, depth=1)
+        return np.maximum(self.blend_.folds.by_copy(hidden[rows])[:, -1], 0)
+
+    def _among(self, old: np.ndarray) -> Self:
+        model, (_, folds, *_, found, _) = super()._among(old), self.blend_
+        folds = folds._replace(numbers=folds.numbers[self.labels_.among(old)[1]])
+        model.blend_ = self.blend_._replace(folds=folds, evaluation=found.take(slice(0)))
+        return model
 
     def _identities(self, positions: Any) -> dict[str, pl.Series]:
         return self.graph_.identities(positions)
@@ -82,7 +98,7 @@ class NodeBlend(Blended, NodeEstimator):
         )
         text = "labelled nodes that are near copies of another, held out with it"
         self.notes_ += note("twins", (~is_first).sum(), text) + notes
-        scores = self.blend_.scores(answers.items(), self._is_unreached(), inputs)
+        scores = self.blend_.scores(answers.items(), self._is_unreached(inputs), inputs)
         self.forecast_ = picks.forecast(self.blend_.evaluation, scores, len(rest))
         del answers
         self.relations_help_ = ranks.shared(relations_help(self.blend_, problem, picks.folds))
@@ -108,16 +124,16 @@ class NodeBlend(Blended, NodeEstimator):
 
     def _infer(self, inputs: NodeInputs) -> np.ndarray:
         return self.blend_.scores(
-            self.blend_.answers(inputs, self.labels_), self._is_unreached(), inputs
+            self.blend_.answers(inputs, self.labels_), self._is_unreached(inputs), inputs
         )
 
-    def _is_unreached(self) -> np.ndarray:
+    def _is_unreached(self, inputs: NodeInputs) -> np.ndarray:
         if self.blend_.weights_unreached is None:
             return np.zeros(self.graph_.n_nodes, dtype=bool)
-        return self.graph_.labels_in_reach(self.labels_.positions) == 0
+        return ~inputs.in_reach(self.labels_.positions)
 
-    def _is_linked(self) -> np.ndarray:
-        is_linked = self.graph_.labels_in_reach(self.labels_.positions, signed=True) > 0
+    def _is_linked(self, inputs: NodeInputs) -> np.ndarray:
+        is_linked = inputs.in_reach(self.labels_.positions, signed=True)
         direction_helps, types_help = self.relations_help_.values()
         if (events := self.graph_.events) and (direction_helps or any(types_help.values())):
             is_linked[events.sources] = is_linked[events.targets] = True
@@ -125,7 +141,9 @@ class NodeBlend(Blended, NodeEstimator):
 
     def _influences(self, position: int) -> Influences:
         members, folds, weights, unreached, *_ = self.blend_
-        weights = unreached if unreached and self._is_unreached()[position] else weights
+        weights = (
+            unreached if unreached and self._is_unreached(self._inputs())[position] else weights
+        )
         return [(weights[m.name], m, folds) for m in members if weights.get(m.name)]
 
     def _folds(self, inputs: NodeInputs, twins: np.ndarray) -> Folds:

@@ -134,13 +134,8 @@ class NodeClassifier(Classifier, Ranks):
             known = {key: ranking[key] for key in ("label", "auc", "auc_interval")} | {
                 "leads": True
             }
-            return facts | {
-                "accuracy": None,
-                "interval": None,
-                "recall": {},
-                "baselines": {},
-                "ranking": known,
-            }
+            facts.update(accuracy=None, interval=None, recall={}, baselines={}, ranking=known)
+            return facts
         if ranking := facts.get("ranking"):
             own, n_open = self._ranking(ranking["label"]), len(self._candidates())
             ranking["precision_in_first"] = {
@@ -152,9 +147,9 @@ class NodeClassifier(Classifier, Ranks):
         self._check_classes()
         return super()._outputs(X)
 
-    def predict_table(self, nodes: Any = None, *, probabilities: bool = False) -> pl.DataFrame:
+    def _table_of(self, rows: Any, probabilities: bool) -> pl.DataFrame:
         self._check_classes()
-        return super().predict_table(nodes, probabilities=probabilities)
+        return super()._table_of(rows, probabilities)
 
     def _check_classes(self) -> None:
         if self._locate(None) and self._is_lone():

@@ -6,11 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from nodewave.ensemble.node_inputs import NodeInputs, Preparation
 from nodewave.estimators.base import Estimator, checked_outputs, validation_pair, with_synonyms
 from nodewave.estimators.explanation import Explanation, Influences, evidence
+from nodewave.estimators.new_nodes import StoredStates
 from nodewave.evaluation.evaluation import Evaluation
 from nodewave.graph_ops.neighbors import link_similar
 from nodewave.linalg.matrices import Matrix
@@ -19,7 +21,8 @@ from nodewave.readers.api import as_graph, extend_graph
 from nodewave.runtime.errors import InputError, a_few, check_count
 from nodewave.runtime.files import PathLike
 from nodewave.runtime.notes import Notes, note
-from nodewave.tables.cells import blanked
+from nodewave.tables.cells import as_text, blanked, flat_array, is_absent, text_of
+from nodewave.targets.classes import REST
 from nodewave.targets.target import Labels
 from nodewave.training.loop import Job, Progress
 
@@ -32,6 +35,8 @@ class NodeEstimator(Estimator, ABC):
     STATE = (*Estimator.STATE, "labels", "validation", "unused_columns", "preparation")
     STATE += ("no_evidence", "probabilities")
     preparation_: Preparation
+    states_: StoredStates | None = None  # made by the first predict_new
+    asked_kinds: np.ndarray | None = None  # on a patch, whose own labels cannot tell
 
     @with_synonyms
     def fit(
@@ -80,8 +85,20 @@ class NodeEstimator(Estimator, ABC):
         left out or, if named, ``other_kind``. The ``probabilities`` of a given label are those of
         models that did not see it, or else null.
         """
-        rows, given, asked = self._locate(nodes), self._given(), self._asked()
-        rows = np.flatnonzero(asked) if nodes is None and not asked.all() else rows
+        rows = self._locate(nodes)
+        if nodes is None:
+            return self._table_of(
+                rows if (asked := self._asked()).all() else np.flatnonzero(asked), probabilities
+            )
+        table, ids = (
+            self._table_of(rows, probabilities),
+            np.atleast_1d(flat_array(nodes, tuples_as_text=True)),
+        )
+        # Ids go back as they came, so that the table can be joined to the caller's.
+        return table.with_columns(id=ids) if ids.dtype.kind in "iu" else table
+
+    def _table_of(self, rows: Any, probabilities: bool) -> pl.DataFrame:
+        given, asked = self._given(), self._asked()
         places = np.full(self.graph_.n_nodes, -1)
         places[given.positions] = np.arange(len(given.positions))
         outputs, places = self.probabilities_[rows], places[rows]
@@ -136,8 +153,61 @@ class NodeEstimator(Estimator, ABC):
         """
         check_is_fitted(self)
         model, unused = copy.copy(self), self.unused_columns_
+        model.states_ = None
         model.graph = model.graph_ = extend_graph(self.graph_, unused, nodes, edges, options)
         return model._store_probabilities(inputs := model._inputs(), model._infer(inputs))
+
+    def predict_new(
+        self, nodes: Any = None, edges: Any = None, *, probabilities: bool = False, **options: Any
+    ) -> pl.DataFrame:
+        """Return the `predict_table` of new nodes alone, in a time that the graph's size does not
+        change.
+
+        It takes what `extend` takes. The first call passes over the graph once, and keeps what it
+        finds at each node in memory. The model stays as it is.
+        """
+        check_is_fitted(self)
+        if self.graph_.similarity:  # whose edges take a search of all nodes anyway
+            model, n_old = self.extend(nodes, edges, **options), self.graph_.n_nodes
+        else:
+            self.states_ = states = self.states_ or StoredStates(self)
+            model, n_old = states.on_patch(self, nodes, edges, options)
+        rows = n_old + np.flatnonzero(model._asked()[n_old:])
+        return model._table_of(rows, probabilities)
+
+    def refit(self, nodes: Any = (), labels: Any = (), progress: Progress | None = None) -> Self:
+        """Return a model that is trained afresh on this one's graph and labels, with more or
+        corrected ``labels`` for some ``nodes``. A label of None takes the node's away."""
+        positions = self._locate(nodes)
+        labels = self.TARGET.as_labels(labels, len(positions), "nodes").tolist()
+
+        def kept(old: Labels) -> tuple[np.ndarray, list[Any]]:
+            old = old.take(~np.isin(old.positions, positions))
+            own = old.target.written(old.values)
+            is_real = (as_text(own) != REST).to_numpy()
+            return old.positions[is_real], own.filter(is_real).to_list()
+
+        places, known = kept(self.labels_)
+        if self.target_.competes:  # a file's "1" is the model's class 1
+            classes = dict(zip(self.target_.names, self.target_.classes.tolist()))
+            labels = [own if is_absent(own) else classes.get(text_of(own), own) for own in labels]
+        ids, held = self.graph_.index, self.validation_ and kept(self.validation_)
+        return (
+            clone(self)
+            .set_params(graph=self.graph_)
+            .fit(
+                ids.gather(np.r_[places, positions]),
+                known + labels,
+                (ids.gather(held[0]), held[1]) if held and held[1] else None,
+                progress,
+            )
+        )
+
+    def _among(self, old: np.ndarray) -> Self:
+        """Return a copy that has only the labels at some positions, numbered as those."""
+        model = copy.copy(self)
+        model.labels_, model.validation_ = self.labels_.among(old)[0], None
+        return model
 
     @abstractmethod
     def _prepare(self, seed: int) -> NodeInputs:
@@ -195,11 +265,13 @@ class NodeEstimator(Estimator, ABC):
         return self.labels_.followed_by(self.validation_)
 
     def _asked(self) -> np.ndarray:
+        if self.asked_kinds is not None and (kinds := self.graph_.kinds):
+            return self.asked_kinds[kinds.codes]
         return self.graph_.asked(self._given().positions)
 
-    def _is_linked(self) -> np.ndarray:
+    def _is_linked(self, inputs: NodeInputs) -> np.ndarray:
         """Mark the nodes whose edges are evidence."""
-        return self.graph_.labels_in_reach(self.labels_.positions) > 0
+        return inputs.in_reach(self.labels_.positions)
 
     def _link(self, scores: Matrix) -> np.ndarray:
         outputs = LazyRows(scores.shape[0], lambda rows: self.target_.link(scores[rows]))
@@ -216,10 +288,12 @@ class NodeEstimator(Estimator, ABC):
         """Keep the answers, with the prior where there are no features and no path to a label."""
         outputs = self._temper(self._link(scores), inputs)
         self.no_evidence_ = ~self.graph_.described
-        if self.no_evidence_.any():
-            self.no_evidence_ &= ~self._is_linked()
+        if self.no_evidence_.any() or inputs.states.is_taped:
+            self.no_evidence_ &= ~self._is_linked(inputs)
         self.no_evidence_ |= ~self._asked()
-        outputs[self.no_evidence_] = self.target_.usual(self.labels_.values)
+        outputs[self.no_evidence_] = inputs.states.constant(
+            lambda: self.target_.usual(self.labels_.values)
+        )
         self.probabilities_ = outputs
         return self
 

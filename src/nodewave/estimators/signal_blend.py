@@ -17,6 +17,7 @@ from nodewave.estimators.base import checked_outputs, with_synonyms
 from nodewave.estimators.blended import Blended
 from nodewave.estimators.signal_estimator import SignalEstimator, column_graph
 from nodewave.estimators.tasks import Classifier, Regressor
+from nodewave.evaluation.estimate import Estimate
 from nodewave.evaluation.evaluation import INTERVAL_Z, Evaluation
 from nodewave.evaluation.splits import group_numbers, repeated_folds, runs_of
 from nodewave.features.signal_kinds import find_kind, find_placeholder
@@ -114,7 +115,7 @@ class SignalBlend(Blended, SignalEstimator):
         facts = found.facts(INTERVAL_Z) | {"graph_helps": found.graph_helps()}
         facts["beats_chance"] = found.beats("nothing") if facts["tested"] else None
         by_group = {} if names is None else found.by_group(names.to_numpy())
-        return facts | {"groups": len(by_group) or None, "by_group": by_group}
+        return Estimate(facts, groups=len(by_group) or None, by_group=by_group)
 
     def _identities(self, rows: Any) -> dict[str, pl.Series]:
         groups = {} if self.group_names_ is None else {"group": self.group_names_}

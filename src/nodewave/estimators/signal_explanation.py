@@ -35,7 +35,7 @@ class SignalExplanation(NamedTuple):
         fields = (item for item in self._asdict().items() if item[0] != "weights")
         return {key: v.to_dicts() if isinstance(v, pl.DataFrame) else v for key, v in fields}
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         sure = (
             "" if self.confidence is None else f", with a probability of {percent(self.confidence)}"
         )

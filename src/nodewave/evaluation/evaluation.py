@@ -44,7 +44,7 @@ class Evaluation(NamedTuple):
         weight = np.sqrt(len(np.unique(groups)) / len(groups))
         return cls.of(labels, usable, weight)._replace(groups=groups)
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: Any) -> Self:
         scores = {sees: own[rows] for sees, own in self.scores.items()}
         groups = None if self.groups is None else self.groups[rows]
         return type(self)(

@@ -68,6 +68,10 @@ class Features(NamedTuple):
     def names(self) -> list[str]:
         return [name for encoder in self.encoders for name in encoder.feature_names()]
 
+    def take(self, rows: np.ndarray) -> "Features":
+        gaps = None if self.gaps is None else self.gaps[rows]
+        return self._replace(matrix=self.matrix[rows], described=self.described[rows], gaps=gaps)
+
     def sources(self) -> np.ndarray:
         """Return the index of each column's encoder."""
         return np.repeat(range(len(self.encoders)), [encoder.width for encoder in self.encoders])

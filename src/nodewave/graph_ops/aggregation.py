@@ -45,7 +45,7 @@ class Counted(NamedTuple):
         return cls(events.types[:most], None if events.weights is None else _usual_weight(events))
 
     def degrees(self, events: Events, n_nodes: int) -> tuple[list[str], np.ndarray]:
-        """Return the relation of each column, and the logarithms of each node's totals."""
+        """Return the relation of each column, and each node's totals."""
         names, columns = [], []
         for name in self.types:
             own, relations = events.of_type(name), events.relations(name)
@@ -53,9 +53,7 @@ class Counted(NamedTuple):
             for weights in [None, sizes / self.usual_weight] if self.usual_weight else [None]:
                 sums = [np.bincount(end, weights, n_nodes) for end in (own.sources, own.targets)]
                 names += relations
-                columns += [
-                    np.log1p(x).astype("f") for x in (sums if relations[1:] else [sum(sums)])
-                ]
+                columns += [x.astype("f") for x in (sums if relations[1:] else [np.add(*sums)])]
         return names, np.stack(columns, axis=1)
 
 

@@ -33,7 +33,7 @@ def _orthonormal(basis: np.ndarray) -> np.ndarray:
 
 def degree_features(view: View) -> np.ndarray:
     """Return (n_nodes, 4): log degree, its mean one and two steps away, and the share of walks."""
-    own = np.log1p(np.diff(view.links.indptr), dtype=np.float32)[:, None]
+    own = np.log1p(view.states.sums(np.diff(view.links.indptr)), dtype=np.float32)[:, None]
     near = held(view.neighbor_means(own))
     shares = reciprocal(view.degrees).clip(max=1e20).astype(np.float32)[:, None]
     walks = held(view.neighbor_means(shares)) * view.degrees[:, None]
@@ -59,7 +59,7 @@ def positional_embedding(graph: BaseGraph, seed: int) -> np.ndarray:
 def evened(adjacency: sparse.csr_array, usual: float) -> View:
     """Return the graph with weights ``w / (w + usual)``: one heavy edge would dominate."""
     weights = adjacency.data
-    if weights.min() < weights.max():
+    if len(weights) and weights.min() < weights.max():
         adjacency = with_entries(adjacency, weights / (weights + usual))
     return View(adjacency, 0.0)
 

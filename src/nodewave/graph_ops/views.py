@@ -1,11 +1,13 @@
 """A normalised graph that is never copied: its rows and products are made as they are needed."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from nodewave.graph_ops.states import ORDINARY, States
 from nodewave.linalg.matrices import reciprocal
 from nodewave.linalg.rows import LazyRows, aligned, column_blocks, held, strip_of
 from nodewave.linalg.sparse_kernel import CSR, Product, kernel_arrays, multiplier
@@ -15,12 +17,17 @@ from nodewave.runtime.kernels import kernel
 class View:
     """``norm(M + diag(loops))``, for a symmetric ``M``."""
 
-    def __init__(self, links: sparse.csr_array, loops: np.ndarray | float) -> None:
-        if links.nnz and not 1e-15 < (top := links.data.max()) < 1e15:  # too far for float32
+    def __init__(
+        self, links: sparse.csr_array, loops: np.ndarray | float, states: States = ORDINARY
+    ) -> None:
+        top, self.n_whole = states.constant(
+            lambda: (links.data.max() if links.nnz else 1, links.shape[0])
+        )
+        if not 1e-15 < top < 1e15:  # too far for float32
             links, loops = links / top, loops / top
-        self.links, self.n_nodes = links, links.shape[0]
+        self.links, self.n_nodes, self.states = links, links.shape[0], states
         self.loops = np.broadcast_to(np.asarray(loops, dtype=float), self.n_nodes)
-        self.degrees = (links @ np.ones(self.n_nodes, dtype=links.dtype)).astype(float)
+        self.degrees = states.sums((links @ np.ones(self.n_nodes, dtype=links.dtype)).astype(float))
         self.scale = reciprocal(np.sqrt(self.degrees + self.loops))
 
     @classmethod
@@ -49,13 +56,18 @@ class View:
         entries = values[: ends[-1]], columns[: ends[-1]], ends
         return sparse.csr_array(entries, (len(nodes), self.n_nodes))
 
-    def times(self, x: np.ndarray) -> LazyRows:
+    def strips(self, width: int) -> list[slice]:
+        """Cut columns into as many as one product should take."""
+        return column_blocks(self.n_whole, width)
+
+    def times(self, x: np.ndarray, states: States | None = None) -> LazyRows:
         """Return the product with a float32 ``x``, to be read by slices. ``x`` is overwritten."""
         scale, loops = (part.astype(np.float32)[:, None] for part in (self.scale, self.loops))
         x *= scale
+        sums = self._sums(x, states or self.states)
 
         def make(rows: slice) -> np.ndarray:
-            out = self._product(x, rows)
+            out = sums(rows)
             out += loops[rows] * x[rows]
             out *= scale[rows]
             return out
@@ -65,30 +77,53 @@ class View:
     def neighbor_means(self, x: np.ndarray) -> LazyRows:
         """Return ``D⁻¹ M x``, to be read by slices."""
         shares = reciprocal(self.degrees).clip(max=1e30).astype(np.float32)[:, None]
-        return LazyRows(self.n_nodes, lambda rows: self._product(x, rows) * shares[rows])
+        sums = self._sums(x, self.states)
+        return LazyRows(self.n_nodes, lambda rows: sums(rows) * shares[rows])
 
-    def step(self, x: np.ndarray) -> np.ndarray:
+    def step(self, x: np.ndarray, states: States | None = None) -> np.ndarray:
         """Return the product with ``x``, which is overwritten."""
-        return held(self.times(x))
+        return held(self.times(x, states))
 
     def hop_mean(self, x: np.ndarray, hops: int) -> np.ndarray:
         """Replace ``x`` by the mean of ``Sᵏ x`` over ``k = 0..hops``."""
-        for columns in column_blocks(*x.shape):
+        if self.states.is_patch:
+            return self._continued(x / (hops + 1), hops / (hops + 1))
+        for columns in self.strips(x.shape[1]):
             total = strip_of(x, columns)
             for _ in range(hops):
-                total = self.step(total)
+                total = self.step(total, ORDINARY)
                 total += x[:, columns]
             x[:, columns] = total / (hops + 1)
-        return x
+        return self.states.pinned(x)
 
     def spread(self, nodes: np.ndarray, values: Any, damping: float, steps: int) -> np.ndarray:
         """Return ``Σ_k (damping · S)ᵏ X``, where ``X`` is ``values`` at ``nodes``, and else 0."""
         total = aligned((self.n_nodes, values.shape[1]))
         total.fill(0)
+        if self.states.is_patch:
+            return self._continued(total, damping)
         for power in range(steps, -1, -1):  # Horner's rule, with the damping on the few values
             total[nodes] += values * damping**power
-            total = self.step(total) if power else total
-        return total
+            total = self.step(total, ORDINARY) if power else total
+        return self.states.pinned(total)
+
+    def _continued(self, source: np.ndarray, damping: float) -> np.ndarray:
+        """Solve ``x = source + damping · S x`` for a patch's new nodes, by Jacobi's method.
+
+        That nearly holds for a long series of steps, of which only the last must then be stored.
+        """
+        x = self.states.pinned(np.full_like(source, np.nan))
+        is_new, scale = np.isnan(x), self.scale.astype(np.float32)[:, None]
+        rest, x[is_new] = 1 - damping * self.loops[:, None] * scale**2, 0
+        for _ in range(3):
+            np.copyto(x, (source + damping * scale * self._product(scale * x)) / rest, where=is_new)
+        return x
+
+    def _sums(self, x: np.ndarray, states: States) -> Callable[[slice], np.ndarray]:
+        if not states.is_taped:
+            return partial(self._product, x)
+        sums = states.sums(self._product(x))
+        return lambda rows: sums[rows].copy()
 
     @cached_property
     def _arrays(self) -> CSR:

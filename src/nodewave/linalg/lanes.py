@@ -7,9 +7,13 @@ change to this file: after one, delete ``__pycache__``.
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
+from numba import config
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
+
+FEATURES = getattr(config, "CPU_FEATURES", None) or binding.get_host_cpu_features().flatten()
+HAS_MASKS = "+avx" in FEATURES  # for loads and stores; Arm's NEON has none
 
 
 class Lanes(types.Type):
@@ -53,8 +57,23 @@ def load(_: Any, matrix: Any, row: Any, column: Any, padding: Any) -> Any:
     """Read from ``matrix[row, column]`` on, and from ``padding`` beyond the row's end."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        name = f"llvm.masked.load.{padding.suffix}.p0"
-        return _call(builder, name, args[3].type, *_run(context, builder, signature, args), args[3])
+        name, vector = f"llvm.masked.load.{padding.suffix}.p0", args[3].type
+        address, _, mask = run = _run(context, builder, signature, args)
+        if HAS_MASKS or matrix.layout != "C":
+            return _call(builder, name, vector, *run, args[3])
+        # Without masks, each lane would be a branch. Reading on into the next row does no harm.
+        array, found = (
+            context.make_array(matrix)(context, builder, args[0]),
+            cgutils.alloca_once(builder, vector),
+        )
+        end = builder.bitcast(builder.gep(array.data, [array.nitems]), address.type)
+        is_inside = builder.icmp_unsigned("<=", builder.gep(address, [ir.IntType(32)(1)]), end)
+        with builder.if_else(is_inside, likely=True) as (inside, at_the_end):
+            with inside:
+                builder.store(builder.select(mask, builder.load(address, align=4), args[3]), found)
+            with at_the_end:
+                builder.store(_call(builder, name, vector, *run, args[3]), found)
+        return builder.load(found)
 
     return padding(matrix, types.intp, types.intp, padding), emit
 

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,9 @@ def over_rows(kernel: Kernel, n_rows: int, work: int, *arguments: Any) -> None:
 def openmp_team() -> Any:
     """Find the entry to the OpenMP threads that torch has started.
 
-    They spin between torch's calls, so a second pool would have to fight them for the cores.
+    They spin between torch's calls, so a second pool would have to fight them for the cores. The
+    process may hold other runtimes, so only the one that torch's own library links to is asked.
     """
-    return getattr(ctypes.CDLL(None), "GOMP_parallel", None) if os.name == "posix" else None
+    found = Path(torch.__file__).parent.glob("lib/libtorch_cpu.*")
+    library = next((path for path in found if path.suffix in (".so", ".dylib")), None)
+    return library and getattr(ctypes.CDLL(str(library)), "GOMP_parallel", None)

@@ -11,6 +11,7 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from nodewave.graph_ops.states import ORDINARY, States
 from nodewave.nn.dense import matmul
 from nodewave.nn.dropout import Rng, draw_seed, dropout
 from nodewave.nn.gcn_conv import GCNConv
@@ -37,8 +38,13 @@ class Messages:
     A relation costs only as much as the nodes that have it.
     """
 
-    def __init__(self, means: sparse.csr_array, relations: Sequence[sparse.csr_array]) -> None:
-        n_nodes = means.shape[0]
+    def __init__(
+        self,
+        means: sparse.csr_array,
+        relations: Sequence[sparse.csr_array],
+        states: States = ORDINARY,
+    ) -> None:
+        n_nodes, self.states = means.shape[0], states
         identity = sparse.eye_array(n_nodes, format="csr", dtype=np.float32)
         in_turn = np.arange(2 * n_nodes).reshape(2, -1).T.ravel()
         self.pairs = Operator(sparse.vstack([identity, means], "csr")[in_turn])
@@ -95,5 +101,7 @@ class ResidualNetwork(Network):
     def deepen(self, x: Tensor, messages: Messages, rng: Rng = None) -> Tensor:
         rate = self.architecture.dropout
         for layer in self.layers:
+            if messages.states.is_taped and layer is not self.layers[0]:
+                x = torch.from_numpy(messages.states.pinned(x.cpu().numpy())).to(x.device)
             x = x + dropout(layer(x, messages, rng is not None), rate, draw_seed(rng))
         return self.last.convolve(x, [None])[0]

@@ -19,22 +19,62 @@ from nodewave.readers.networks import read_network
 from nodewave.readers.nodes import nodes_of_table
 from nodewave.readers.several import in_one, named_edges, several
 from nodewave.readers.targets import tag_columns
-from nodewave.runtime.errors import InputError
+from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.files import file_kind, is_path, stem_of
 from nodewave.runtime.notes import note
 from nodewave.tables import names
 from nodewave.tables.arrays import FEATURE_ARRAYS, one_of, read_arrays
 from nodewave.tables.cells import NUMBER, as_text
-from nodewave.tables.ids import check_overlap, given_ids, positions_in
+from nodewave.tables.ids import check_overlap, given_ids
 from nodewave.tables.read import is_frame, is_table, read_table
 from nodewave.tables.table import Reading
 
 
 def extended(old: BaseGraph, unused: Any, nodes: Any, edges: Any, options: Any) -> BaseGraph:
     """Read new nodes and edges, by default as the graph's own were read, and add them."""
+    return _grown(old, unused, *_given(old, nodes, edges, options))
+
+
+def patched(
+    whole: BaseGraph, also: np.ndarray, unused: Any, nodes: Any, edges: Any, options: Any
+) -> tuple[BaseGraph, np.ndarray]:
+    """Return a graph of just the new edges, and the positions of the old nodes that come first in
+    it: those that are named, and some ``also``."""
+    joined, reading = _given(whole, nodes, edges, options)
+    named = [whole.find(ids) for ids in (joined.edges.ids, *(part.ids for part in joined.parts))]
+    old = np.setdiff1d(np.concatenate([also, *named]), -1)
+    return _grown(whole.without_edges(old), unused, joined, reading), old
+
+
+def _given(old: BaseGraph, nodes: Any, edges: Any, options: Any) -> tuple[Joined, Reading]:
     features, ids = options.pop("features", None), options.pop("ids", None)
-    reading, n_old = Reading.of((old.options or {}) | options), old.n_nodes
-    joined = _read(old, nodes, edges, features, ids, reading)
+    reading = Reading.of((old.options or {}) | options)
+    return _read(old, _as_columns(nodes), _as_columns(edges), features, ids, reading), reading
+
+
+def _as_columns(source: Any) -> Any:
+    """Turn JSON-like records, one or a list of them, into a table."""
+    if isinstance(source, Mapping) and source:
+        if not any(map(np.isscalar, source.values())):
+            return {
+                key: _as_columns(own) if _are_records(own) else own for key, own in source.items()
+            }
+        source = [source]
+    if not _are_records(source):
+        return source
+    keys = dict.fromkeys(key for record in source for key in record)
+    return {key: [record.get(key) for record in source] for key in keys}
+
+
+def _are_records(source: Any) -> bool:
+    is_list = isinstance(source, list | tuple) and len(source) > 0
+    return is_list and all(
+        isinstance(r, Mapping) and any(map(np.isscalar, r.values())) for r in source
+    )
+
+
+def _grown(old: BaseGraph, unused: Any, joined: Joined, reading: Reading) -> BaseGraph:
+    n_old = old.n_nodes
     graph, parts = assemble(links := joined.edges, joined.parts, reading, old)
     graph = joined.marked(graph)
     n_new = graph.n_nodes - n_old
@@ -72,7 +112,7 @@ def _read(
         raise InputError("The graph has one kind of node. Give the new nodes in one table.")
     links = later_kinds(lists, [], graph.kinds, reading).edges if graph.kinds else in_one(lists)
     # Of the ids in the new edges, only those that the graph lacks can be the new nodes'.
-    fresh = links.ids.filter(is_fresh := positions_in(graph.index, links.ids) < 0)
+    fresh = links.ids.filter(is_fresh := graph.find(links.ids) < 0)
     if not tables and not lists[1:] and (own := networks[0].table) and own.frame.width > 1:
         tables = {None: own.frame.filter(is_fresh)}
     parts = []
@@ -112,7 +152,7 @@ def _weighted(graph: BaseGraph, links: Edges, reading: Reading) -> Edges:
     """In a weighted graph, give edges without a weight the usual one."""
     is_counted = "sum" in (reading.repeats, (graph.options or {}).get("repeats"))
     is_open = graph.n_edges and links.weights is None and not is_counted
-    if is_open and (usual := np.median(graph.adjacency.data)) != 1:
+    if is_open and (usual := graph.median_weight) != 1:
         text, n_edges = f"new edges given the median weight, {usual:g}", len(links.sources)
         notes = links.notes + note("default_weights", n_edges, text)
         links = links._replace(weights=np.full(n_edges, usual), notes=notes)
@@ -173,7 +213,14 @@ def _of_table(graph: BaseGraph, source: Any, ids: Any, reading: Reading, known: 
     lacks_ids = given.isdisjoint(names.ID) if is_matrix else given <= set(map(names.plain, columns))
     if lacks_ids or ids is not None:
         return Nodes(table.origin, _row_ids(graph, ids, table.frame.height), table)
-    return nodes_of_table(table, reading, known)
+    part, used = nodes_of_table(table, reading, known), {"", names.plain(reading.name or "")}
+    used |= {names.plain(own) for name in columns for own in (name, name.partition(":")[2])}
+    others = part.table.frame if part.table and not is_matrix else ()
+    spare = [
+        cells.name for cells in others if names.plain(cells.name) not in used and cells.count()
+    ]
+    text = f"columns of {table.origin} not used ({a_few(spare)}); labels are learned by refit"
+    return part._replace(notes=part.notes + note("unused_columns", len(spare), text))
 
 
 def _row_ids(graph: BaseGraph, ids: Any, n_rows: int) -> pl.Series:

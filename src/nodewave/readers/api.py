@@ -13,7 +13,7 @@ from nodewave.graph_ops import coarsen as coarsening
 from nodewave.graph_ops import normalize
 from nodewave.graph_ops import ppmi as information
 from nodewave.graph_ops.neighbors import link_points
-from nodewave.readers.additions import extended
+from nodewave.readers.additions import extended, patched
 from nodewave.readers.graphs import Sources, read_sources
 from nodewave.readers.labels import SAVED_GRAPH, GraphWithLabels, LabelColumn
 from nodewave.readers.signal_roles import Layout
@@ -164,6 +164,11 @@ def read(sources: Sources, options: dict[str, Any], has_labels: bool = True) -> 
 
 def extend_graph(graph: Graph, unused: Any, nodes: Any, edges: Any, options: Any) -> Graph:
     return Graph.of(unforked(extended, graph, unused, nodes, edges, options))
+
+
+def patch_graph(graph: Graph, *arguments: Any) -> tuple[Graph, np.ndarray]:
+    patch, old = unforked(patched, graph, *arguments)
+    return Graph.of(patch), old
 
 
 def as_graph(graph: Any) -> Graph:

@@ -5,6 +5,7 @@ from typing import Any
 
 import jinja2
 import numpy as np
+from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
 from nodewave.estimators.signal_estimator import SignalEstimator
@@ -38,6 +39,24 @@ def write_report(model: Any, path: PathLike, test: Any = None) -> None:
     >>> model = nw.GCN(nw.grid_graph(3, 3)).fit([0, 8], ["top", "bottom"])
     >>> nw.write_report(model, "report.html")
     """
+    summary, evaluation = _described(model, test)
+    if launch.is_lead():
+        write_page(model, path, summary, evaluation)
+
+
+def report_figures(model: Any, test: Any = None) -> dict[str, Figure]:
+    """Return the plots of the report by name, as Matplotlib figures.
+
+    >>> sorted(nw.report_figures(nw.GCN(nw.grid_graph(3, 3)).fit([0, 8], ["top", "bottom"])))
+    ['curves', 'map']
+    """
+    page = _page(model, *_described(model, test))
+    page |= {f"filters_{n}": figure for n, figure in enumerate(page.get("responses", ()), 1)}
+    page |= {f"level_{n}": level[0] for n, level in enumerate(page.get("levels", ()))}
+    return {name: part for name, part in page.items() if isinstance(part, Figure)}
+
+
+def _described(model: Any, test: Any) -> tuple[Summary, Evaluation | None]:
     check_is_fitted(model)
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise InputError("test must be a pair: (nodes, labels) or (signals, labels).")
@@ -49,11 +68,24 @@ def write_report(model: Any, path: PathLike, test: Any = None) -> None:
     else:
         summary = describe_model(model)
         evaluation = add_test(summary, model, *test) if test else None
-    if launch.is_lead():
-        write_page(model, path, summary, evaluation)
+    return summary, evaluation
 
 
 def write_page(model: Any, path: PathLike, summary: Summary, evaluation: Evaluation | None) -> None:
+    loader = jinja2.PackageLoader("nodewave.report", "")
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages.filters |= {"percent": percent, "url": figures.as_url}
+    html = pages.get_template("page.html").render(
+        _page(model, summary, evaluation),
+        method=type(model).__name__,
+        named=named,
+        cell=wording.cell,
+    )
+    with whole_file(path) as draft:
+        draft.write_text(html, encoding="utf-8")
+
+
+def _page(model: Any, summary: Summary, evaluation: Evaluation | None) -> Page:
     page = _signal_parts(model) if isinstance(model, SignalEstimator) else _node_parts(model)
     histories = {type(model).__name__: model.history_}
     if blend := getattr(model, "blend_", None):
@@ -73,14 +105,7 @@ def write_page(model: Any, path: PathLike, summary: Summary, evaluation: Evaluat
     page |= {"curves": histories and figures.training_curves(histories), "notes": summary["notes"]}
     page["has_lambda"] = any("lambda" in history for history in histories.values())
     page["by_group"] = wording.groups(summary)[:60]
-    loader = jinja2.PackageLoader("nodewave.report", "")
-    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    pages.filters["percent"] = percent
-    html = pages.get_template("page.html").render(
-        page, method=type(model).__name__, named=named, cell=wording.cell
-    )
-    with whole_file(path) as draft:
-        draft.write_text(html, encoding="utf-8")
+    return page
 
 
 def _node_parts(model: Any) -> Page:

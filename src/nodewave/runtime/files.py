@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import psutil
 
 from nodewave.runtime.errors import InputError
 
@@ -78,7 +79,11 @@ def whole_file(path: PathLike) -> Iterator[Path]:
     """Yield a draft to write to, which takes the place of ``path`` only if all goes well."""
     check_outputs([path], [])
     final = Path(path).resolve()
-    draft = final.with_name(f".nodewave-{secrets.token_hex(6)}.part")
+    stem = f".nodewave-{zlib.crc32(os.fsencode(final.name)):x}"
+    for left in final.parent.glob(f"{stem}-*-*.part"):  # by a process that was killed
+        if not psutil.pid_exists(int(left.name.split("-")[2])):
+            left.unlink(missing_ok=True)
+    draft = final.with_name(f"{stem}-{os.getpid()}-{secrets.token_hex(4)}.part")
     try:
         draft.touch()
         mode = (final if final.exists() else draft).stat().st_mode
@@ -87,6 +92,10 @@ def whole_file(path: PathLike) -> Iterator[Path]:
         draft.chmod(mode)  # a writer may have replaced the draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        draft.replace(final)
+        try:
+            draft.replace(final)
+        except PermissionError as error:  # Windows replaces no file that is open or mapped
+            draft.replace(beside := final.with_stem(f"{final.stem}-{secrets.token_hex(2)}"))
+            raise InputError(f"{path} is in use, so the new file is {beside}.") from error
     finally:
         draft.unlink(missing_ok=True)

@@ -7,6 +7,7 @@ layers kill forked workers or abort under two Python threads.
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numba
@@ -38,9 +39,17 @@ def compiled_for(*types: Any) -> Callable[[Any], Any]:
     return fix
 
 
+@cache
+def n_cores() -> int:
+    """Return the number of cores that a container's quota leaves."""
+    import joblib
+
+    return joblib.cpu_count()
+
+
 def n_threads() -> int:
-    """Return the number of usable cores, or ``NUMBA_NUM_THREADS`` if that is set."""
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    """Return the number of usable cores, or ``NUMBA_NUM_THREADS`` if that is less."""
+    return min(int(numba.config.NUMBA_NUM_THREADS), n_cores())  # type: ignore[attr-defined]
 
 
 def spans(length: int, n_parts: int) -> list[tuple[int, int]]:

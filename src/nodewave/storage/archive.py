@@ -1,6 +1,7 @@
 """One safetensors file with a kind, a format number and a checksum. No pickle is involved."""
 
 import json
+import os
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,6 +18,7 @@ from nodewave.storage.state import pack, unpack
 from nodewave.storage.upgrade import from_format_1
 
 FORMAT = 2
+LARGE = 2**28  # bytes
 PIECE = 2**22  # bytes; part of the format
 NUMBERS = {"B": "b", "U": "u", "I": "i", "F": "f"}  # by the first letter of safetensors' names
 DAMAGE = SafetensorError, ValueError, LookupError, TypeError, AttributeError, RuntimeError
@@ -37,7 +39,7 @@ def write_archive(path: PathLike, kind: str, value: Any) -> None:
 
 
 def read_archive(path: PathLike, kind: str, mapped: bool = False) -> Any:
-    """Return the saved value. ``mapped`` arrays stay in the file until they are used."""
+    """Return the saved value. The arrays of a large or ``mapped`` file stay in it until used."""
     with opening(path):
         Path(path).open("rb").close()
     try:
@@ -51,7 +53,8 @@ def read_archive(path: PathLike, kind: str, mapped: bool = False) -> Any:
         if f"{kind}.json" not in names:
             found = next(name for name in names if name.endswith(".json")).removesuffix(".json")
             raise InputError(f"{path} holds a {found}, not a {kind}.")
-        arrays = _arrays(path, mapped)
+        # Windows replaces no file that is mapped, so small ones are read.
+        arrays = _arrays(path, Path(path).stat().st_size > LARGE or (mapped and os.name != "nt"))
         if header["crc32"] != _checksum(arrays):
             raise InputError(f"{path} was altered after it was saved: its checksum differs.")
         tree = json.loads(arrays[f"{kind}.json"].tobytes())
@@ -64,7 +67,7 @@ def read_archive(path: PathLike, kind: str, mapped: bool = False) -> Any:
 
 def _arrays(path: PathLike, mapped: bool) -> dict[str, np.ndarray]:
     """Return views of the file's bytes, where safetensors would make copies."""
-    content = np.asarray(np.memmap(path, mode="c")) if mapped else np.fromfile(path, np.uint8)
+    content = np.asarray(np.memmap(path, mode="r")) if mapped else np.fromfile(path, np.uint8)
     start = 8 + int(content[:8].view("<u8")[0])
     places, arrays = json.loads(content[8:start].tobytes()), {}
     del places["__metadata__"]

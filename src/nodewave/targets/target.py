@@ -172,6 +172,15 @@ class Labels(NamedTuple):
     def take(self, rows: Any) -> "Labels":
         return Labels(self.target, self.positions[rows], self.values[rows])
 
+    def among(self, kept: np.ndarray) -> tuple["Labels", np.ndarray]:
+        """Return the labels at some positions, numbered as in that sorted list, and their rows.
+
+        The labels' own positions must be sorted too.
+        """
+        rows = np.searchsorted(self.positions, kept).clip(max=len(self.positions) - 1)
+        places = np.flatnonzero(self.positions[rows] == kept)
+        return Labels(self.target, places, self.values[rows[places]]), rows[places]
+
     def matrix(self) -> np.ndarray:
         return self.target.matrix(self.values)
 

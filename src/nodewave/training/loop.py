@@ -45,7 +45,7 @@ def train(task: Task, optimizer: Optimizer, plan: Plan, job: Job) -> tuple[Histo
     That is the last epoch or, given a validation set, the most accurate one.
     """
     run = Run(task, optimizer, np.random.default_rng(job.seed))
-    outline = task.n_batches, task.is_steady, list(map(task.settings, range(plan.epochs)))
+    outline = task.n_batches, list(map(task.settings, range(plan.epochs)))
     if (checkpoint := job.checkpoint) and (state := checkpoint.next_run(outline)):
         run.restore(state)
     # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then, each

@@ -50,7 +50,7 @@ class MaskedLabels(Task):
     given: GraphInputs
     labels: Labels
     seen: np.ndarray
-    n_batches, is_steady = 1, True
+    n_batches = 1
 
     def __post_init__(self) -> None:
         shape = self.network.architecture

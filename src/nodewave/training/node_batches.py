@@ -15,6 +15,7 @@ from nodewave.nn.backend import on_device
 from nodewave.nn.node_network import NodeNetwork
 from nodewave.nn.operator import Operator, as_input
 from nodewave.runtime.limits import memory
+from nodewave.training.devices import free_memory
 
 MOST_BYTES = 1.5e9  # of a step on the whole graph; beyond that, samples are also the faster
 
@@ -54,7 +55,7 @@ def fits_at_once(network: NodeNetwork, features: Matrix, n_links: int, n_views: 
     a_node += 24 * n_views * shape.copies * sum(shape.sizes[1:])
     room = min(MOST_BYTES, memory() / 4)
     if network.device.type == "cuda":
-        room = min(torch.cuda.get_device_properties(network.device).total_memory, memory()) / 3
+        room = min(free_memory(network.device), memory()) / 3
     return a_node * features.shape[0] + 40 * n_views * n_links <= room
 
 
@@ -83,7 +84,8 @@ def network_inputs(
 @torch.no_grad()
 def node_outputs(network: NodeNetwork, features: Matrix, view: View, depth: Any = None) -> Matrix:
     """Run the network on every node: at once if that fits, or else as the rows are read."""
-    if network.architecture.hops == 0 or not fits_at_once(network, features, view.links.nnz):
+    is_by_rows = network.architecture.hops == 0 or view.states.is_taped
+    if is_by_rows or not fits_at_once(network, features, view.links.nnz):
         rows = LazyRows(view.n_nodes, features.__getitem__)
         return network(rows, [[BlockOperator(view)] * len(network.layers)], depth=depth)[0]
     given = network_inputs(network, features, [view])

@@ -52,7 +52,7 @@ class NodeTask(Task):
 
     def __post_init__(self) -> None:
         target, n_labels, size = self.labels.target, len(self.labels.values), self.batch_size
-        self.n_batches, self.is_steady = -(-n_labels // (size or n_labels)), not size
+        self.n_batches = -(-n_labels // (size or n_labels))
         self.weights = self._weights(self.labels, self.objective.seen) * self.n_batches
         self.weights *= n_labels if self.objective.is_squared else 1
         self.supervised_loss = losses.squared_error if self.objective.is_squared else target.loss

@@ -27,8 +27,8 @@ class Optimizer:
                 parts.append(part)
         self.parameters = [parameter for group in self.groups.values() for parameter in group[0]]
 
-    def step(self, loss: Tensor, rate: Any) -> None:
-        """Move every parameter down the gradient of ``loss``; the rate may be a tensor."""
+    def step(self, loss: Tensor, rate: float) -> None:
+        """Move every parameter down the gradient of ``loss``."""
         for parameter in self.parameters:
             parameter.grad = None
         loss.backward()

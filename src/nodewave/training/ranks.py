@@ -34,16 +34,30 @@ def joined() -> Iterator[None]:
     """Meet the other ranks if torchrun started this one, and name the cause if one is lost."""
     try:
         if launch.by_torchrun() and not are_joined():
-            dist.init_process_group("gloo", timeout=_timeout())
-            atexit.register(_leave)
+            _meet()
         yield
     except RuntimeError as error:
         if not (isinstance(error, dist.DistError) or "gloo" in str(error).lower()):
             raise
+        if isinstance(error, dist.DistBackendError) and "ncclRemoteError" not in str(error):
+            raise ConnectionError(f"The ranks cannot exchange tensors: {error}") from error
         raise ConnectionError(
             "Another rank has stopped or does not answer, so this one stops too. Start the job "
             "again; with a checkpoint, --resume (resume=True) goes on from there."
         ) from error
+
+
+def _meet() -> None:
+    try:
+        dist.init_process_group("gloo", timeout=_timeout())
+    except (RuntimeError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise ConnectionError(
+            "The ranks could not meet. Check that all were started, and can reach --master-addr; "
+            f"GLOO_SOCKET_IFNAME names the interface. {str(error).splitlines()[0]}"
+        ) from error
+    atexit.register(_leave)
 
 
 def _leave() -> None:
@@ -66,7 +80,8 @@ def _group(device: torch.device) -> Any:
     if device not in known:
         own = str(torch.cuda.get_device_properties(device).uuid) if device.type == "cuda" else ""
         gpus, known[device] = _gathered(own), None
-        if all(gpus) and len(set(gpus)) == count() and "nccl" not in dist.get_backend():
+        is_apart = all(gpus) and len(set(gpus)) == count()
+        if is_apart and dist.is_nccl_available() and "nccl" not in dist.get_backend():
             torch.cuda.set_device(device)
             known[device] = dist.new_group(backend="nccl", timeout=_timeout())
     return known[device]

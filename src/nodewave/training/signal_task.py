@@ -17,6 +17,7 @@ from nodewave.nn.signal_network import SignalNetwork
 from nodewave.runtime.kernels import spans
 from nodewave.targets.target import Labels
 from nodewave.training import ranks
+from nodewave.training.devices import free_memory
 from nodewave.training.losses import by_class, validation_score
 from nodewave.training.steps import Batch, Task
 
@@ -59,7 +60,7 @@ class SignalTask(Task):
     def __post_init__(self) -> None:
         self.resident, n = self._resident(), self.batch_size
         # Batches of nearly one size: a last one of a few signals would upset the statistics.
-        self.n_batches, self.is_steady = -(-len(self.examples.labels.values) // n), True
+        self.n_batches = -(-len(self.examples.labels.values) // n)
         blocks: Any = self.network.blocks
         steps = (b.operator.shape[0] * min(b.filter.costs(b.operator, n).values()) for b in blocks)
         self.work = float(n * sum(steps) + (n + 20) * self.network.weights[0].numel())
@@ -99,7 +100,7 @@ class SignalTask(Task):
         """Keep the scaled signals on a GPU, if they leave it most of its memory."""
         (values, labels), device = self.examples, self.network.device
         size = len(labels.values), *self.network.architecture[:2]
-        if device.type != "cuda" or 16 * np.prod(size) > torch.cuda.mem_get_info(device)[0]:
+        if device.type != "cuda" or 16 * np.prod(size) > free_memory(device):
             return None
         signals = torch.empty(size, device=device)
         for block in row_blocks(signals.flatten(1)):

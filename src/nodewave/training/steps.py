@@ -1,10 +1,7 @@
-"""What a model tells the training loop, and one step of it: direct, or replayed on a GPU."""
+"""What a model tells the training loop, and one step of it."""
 
-import threading
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,8 +14,6 @@ from nodewave.targets.target import Labels
 from nodewave.training import ranks
 from nodewave.training.optimizers import Optimizer
 
-REHEARSALS = 2  # steps that fill the caches before one is recorded
-_recording = threading.Lock()
 Batch = tuple[Any, ...]
 
 
@@ -26,7 +21,6 @@ class Task(ABC):
     network: Any
     n_batches: int
     work: float  # rough multiplications a step
-    is_steady: bool  # whether a batch is only floats and tensors, in a few shapes
 
     @abstractmethod
     def batches(self, epoch: int, rng: np.random.Generator) -> Iterator[Batch]:
@@ -55,71 +49,11 @@ class Steps:
         self.task, self.optimizer, self.rng = task, optimizer, rng
         self.network, weight = ranks.together(task.network), optimizer.parameters[0]
         self.noise: Rng = rng if has_kernels(weight) else torch.Generator(weight.device)
-        self.replays: dict[Any, Replay] = {}
-
-    @cached_property
-    def can_replay(self) -> bool:
-        is_alone_on_gpu = self.optimizer.parameters[0].is_cuda and not ranks.are_joined()
-        return is_alone_on_gpu and self.task.is_steady
 
     def take(self, rate: float, batch: Batch) -> Tensor:
         """Learn from a batch, and return its loss."""
         if isinstance(self.noise, torch.Generator):  # so that a checkpoint need save only rng
             self.noise.manual_seed(self.rng.bit_generator.random_raw())
-        if not self.can_replay:
-            return self._learn(rate, *batch)
-        assert isinstance(self.noise, torch.Generator)
-        shapes = tuple(getattr(part, "shape", None) for part in batch)
-        if shapes not in self.replays:
-            self.replays[shapes] = Replay(self.noise, (rate, *batch))
-        replay = self.replays[shapes]
-        try:
-            return replay.run(self._learn, (rate, *batch))
-        except RuntimeError as error:
-            if replay.graph is not None or replay.n_runs <= REHEARSALS:
-                raise
-            warnings.warn(f"Steps run slower, as none could be recorded: {error}", stacklevel=1)
-            # A broken recording can leave its generator unusable.
-            self.noise = torch.Generator(self.noise.device).manual_seed(self.noise.initial_seed())
-            self.can_replay = False
-            return self._learn(rate, *batch)
-
-    def _learn(self, rate: Any, *batch: Any) -> Tensor:
         loss = self.task.loss(self.network, self.noise, *batch)
         self.optimizer.step(loss, rate)
         return loss.detach()
-
-
-class Replay:
-    """A step as one CUDA graph. Python takes longer to start its kernels than they take to run."""
-
-    def __init__(self, noise: torch.Generator, arguments: Batch) -> None:
-        self.noise, self.n_runs = noise, 0
-        number = torch.zeros((), dtype=torch.float32, device=noise.device)
-        self.slots = [(part if isinstance(part, Tensor) else number).clone() for part in arguments]
-        self.graph: torch.cuda.CUDAGraph | None = None
-
-    def run(self, step: Callable[..., Tensor], arguments: Batch) -> Tensor:
-        for slot, part in zip(self.slots, arguments):
-            (slot.copy_ if isinstance(part, Tensor) else slot.fill_)(part)
-        self.n_runs += 1
-        if self.n_runs == REHEARSALS + 1:
-            self._record(step)
-        if self.graph is None:
-            return step(*self.slots)
-        self.graph.replay()
-        return self.loss
-
-    def _record(self, step: Callable[..., Tensor]) -> None:
-        graph = torch.cuda.CUDAGraph()
-        with _recording, torch.cuda.device(self.noise.device):
-            graph.register_generator_state(self.noise)
-            aside = _stream(self.noise.device)
-            with torch.cuda.stream(aside), torch.cuda.graph(graph, None, aside, "thread_local"):
-                self.loss = step(*self.slots)
-        self.graph = graph
-
-
-@cache
-def _stream(device: torch.device) -> torch.cuda.Stream:
-    return torch.cuda.Stream(device)
