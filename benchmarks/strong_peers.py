@@ -1,7 +1,7 @@
-"""Four strong node classifiers, each tuned on a fifth of the known labels.
+"""Four strong models of nodes, each tuned on a fifth of the known labels.
 
-A peer is called as ``peer(inputs, known, codes, seed)``, with the known nodes in random order and
-their classes as integers. It returns scores of shape (n_nodes, n_classes).
+A peer is called as ``peer(inputs, known, y, seed)``, with the known nodes in random order and a row
+of ``y`` for each: one-hot classes, 0/1 tags or a standardised number. It returns such rows for all.
 """
 
 import itertools
@@ -17,6 +17,12 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import normalize, quantile_transform, scale
 from torch import nn
+
+LOSSES = {
+    "class": F.cross_entropy,
+    "number": F.mse_loss,
+    "tags": F.binary_cross_entropy_with_logits,
+}
 
 
 def adjacencies(edges, ids, directed):
@@ -46,8 +52,8 @@ def components(matrix, n_components, n_iter=5):
 class Inputs:
     """What the peers derive from the tables alone, once for all draws of labels."""
 
-    def __init__(self, edges, table, words, directed, n_classes):
-        self.n_nodes, self.n_classes = len(table), n_classes
+    def __init__(self, edges, table, words, directed, task):
+        self.n_nodes, self.task = len(table), task
         self.adjacency, relations = adjacencies(edges, pd.Index(table["id"]), directed)
         self.means = [normalize(relation, "l1") for relation in relations]
         self.looped = self.adjacency + sparse.eye_array(self.n_nodes, dtype="f")
@@ -75,9 +81,9 @@ class Inputs:
             self.dense = np.hstack([self.dense, self.spectral_embedding])
 
 
-def hold_out(known, codes):
+def hold_out(known, y):
     cut = 4 * len(known) // 5
-    return (known[:cut], codes[:cut]), (known[cut:], codes[cut:])
+    return (known[:cut], y[:cut]), (known[cut:], y[cut:])
 
 
 def scatter(inputs, nodes, values):
@@ -96,9 +102,9 @@ def diffuse(inputs, start, alpha, n_steps):
     return total
 
 
-def nearby_labels(inputs, nodes, codes):
-    """Return the classes' shares, and the mass of labels, at one hop, two hops and further."""
-    placed = scatter(inputs, nodes, np.eye(inputs.n_classes)[codes])
+def nearby_labels(inputs, nodes, y):
+    """Return the labels' means, and the mass of labels, at one hop, two hops and further."""
+    placed = scatter(inputs, nodes, y)
     masses = [mean @ placed for mean in inputs.means]
     masses += [inputs.symmetric @ (inputs.symmetric @ placed), diffuse(inputs, placed, 0.8, 10)]
     with np.errstate(invalid="ignore"):  # LightGBM reads 0 / 0 as missing, which it is
@@ -118,16 +124,14 @@ def aggregates(inputs):
     return np.hstack([own, *by_relation, mean @ (mean @ own), *extremes, *structure], dtype="f")
 
 
-def boosted_trees(inputs, known, codes, seed):
+def boosted_trees(inputs, known, labels, seed):
     """LightGBM on a node's features, its neighbours' aggregates and its neighbours' labels."""
-    (train, y), (valid, y_valid) = hold_out(known, codes)
+    (train, y), (valid, y_valid) = hold_out(known, labels)
     labels = nearby_labels(inputs, train, y)
     for others, fold in KFold(10).split(train):  # or a node's label would come back to it
         labels[train[fold]] = nearby_labels(inputs, train[others], y[others])[train[fold]]
     x = np.hstack([aggregates(inputs), labels])
     settings = {
-        "objective": "multiclass",
-        "num_class": inputs.n_classes,
         "num_iterations": 600,
         "early_stopping_round": 25,
         "learning_rate": 0.07,
@@ -138,8 +142,15 @@ def boosted_trees(inputs, known, codes, seed):
         "seed": seed,
         "verbose": -1,
     }
-    held = [lightgbm.Dataset(x[valid], y_valid)]
-    return lightgbm.train(settings, lightgbm.Dataset(x[train], y), valid_sets=held).predict(x)
+
+    def fit(y, y_valid, **objective):
+        data, held = lightgbm.Dataset(x[train], y), lightgbm.Dataset(x[valid], y_valid)
+        return lightgbm.train(settings | objective, data, valid_sets=[held]).predict(x)
+
+    if inputs.task == "class":
+        return fit(y.argmax(1), y_valid.argmax(1), objective="multiclass", num_class=y.shape[1])
+    objective = "binary" if inputs.task == "tags" else "regression"
+    return np.column_stack([fit(*pair, objective=objective) for pair in zip(y.T, y_valid.T)])
 
 
 class SciPyProduct(torch.autograd.Function):
@@ -158,7 +169,7 @@ class SciPyProduct(torch.autograd.Function):
 class ResidualNet(nn.Module):
     """Blocks ``H + relu(norm([H, A₁ H, A₂ H, …] W))`` over the operators ``Aᵢ``."""
 
-    def __init__(self, inputs, operators, n_blocks, first_operator=None, hidden=64):
+    def __init__(self, inputs, n_outputs, operators, n_blocks, first_operator=None, hidden=64):
         super().__init__()
         self.operators, self.first_operator = operators, first_operator
         self.dense, self.words = torch.tensor(inputs.dense, dtype=torch.float32), inputs.words
@@ -171,7 +182,7 @@ class ResidualNet(nn.Module):
             )
             for _ in range(n_blocks)
         )
-        self.head = nn.Linear(hidden, inputs.n_classes)
+        self.head = nn.Linear(hidden, n_outputs)
 
     def dropout(self, x):
         return x * (torch.rand(x.shape) < self.keep) / self.keep if self.training else x
@@ -188,25 +199,28 @@ class ResidualNet(nn.Module):
         return self.head(x)
 
 
-def fit_network(inputs, known, codes, seed, *architecture):
-    """Return the probabilities of the epoch with the least loss on the held-out labels."""
+def fit_network(inputs, known, labels, seed, *architecture):
+    """Return the answers of the epoch with the least loss on the held-out labels."""
     torch.manual_seed(seed)
-    net = ResidualNet(inputs, *architecture)
-    (train, y), (valid, y_valid) = hold_out(torch.tensor(known), torch.tensor(codes))
+    net = ResidualNet(inputs, labels.shape[1], *architecture)
+    loss = LOSSES[inputs.task]
+    (train, y), (valid, y_valid) = hold_out(
+        torch.tensor(known), torch.tensor(labels, dtype=torch.float32)
+    )
     decay = 5e-4 if inputs.has_words else 1e-5
     optimizer = torch.optim.Adam(net.parameters(), 0.01, weight_decay=decay, fused=True)
     losses = []
     while len(losses) < 133 and (not losses or len(losses) - np.argmin(losses) < 15):
         for _ in range(3):
             optimizer.zero_grad()
-            F.cross_entropy(net.train()()[train], y).backward()
+            loss(net.train()()[train], y).backward()
             optimizer.step()
         with torch.no_grad():
             logits = net.eval()()
-        losses.append(F.cross_entropy(logits[valid], y_valid).item())
+        losses.append(loss(logits[valid], y_valid).item())
         if losses[-1] == min(losses):
             best = logits
-    return best.softmax(1).numpy()
+    return (best.softmax(1) if inputs.task == "class" else best).numpy()
 
 
 def residual_gcn(inputs, *draw):
@@ -218,27 +232,26 @@ def relational_sage(inputs, *draw):
     return fit_network(inputs, *draw, inputs.means, 2 if inputs.has_words else 4)
 
 
-def correct_and_smooth(inputs, known, codes, seed):
+def correct_and_smooth(inputs, known, labels, seed):
     """Correct and Smooth (Huang et al. 2021) over ridge regression on ``[X, S² X]``."""
     x = scale(np.hstack([inputs.dense, inputs.topics, inputs.spectral_embedding], dtype=float))
     x = np.hstack([x, inputs.symmetric @ (inputs.symmetric @ x)])
-    one_hot, mean = np.eye(inputs.n_classes), normalize(inputs.looped, "l1")
+    mean = normalize(inputs.looped, "l1")
 
-    def predict(nodes, codes, penalty, alpha, smoothing):
-        y = one_hot[codes]
-        scores = Ridge(penalty * len(nodes)).fit(x[nodes], y).predict(x)
+    def predict(nodes, y, penalty, alpha, smoothing):
+        scores = Ridge(penalty * len(nodes)).fit(x[nodes], y).predict(x).reshape(len(x), -1)
         if alpha:
             errors = diffuse(inputs, scatter(inputs, nodes, y - scores[nodes]), alpha, 20)
             scores += errors[:, :-1] / (0.05 + errors[:, -1:])  # less, far from any label
         scores[nodes] = y
         return scores + smoothing * (mean @ scores - scores)
 
-    train, (valid, y_valid) = hold_out(known, codes)
+    train, (valid, y_valid) = hold_out(known, labels)
     best = min(
         itertools.product((0.003, 0.1, 1, 10), (0, 0.5, 0.9), (0, 0.6)),
-        key=lambda settings: np.square(predict(*train, *settings)[valid] - one_hot[y_valid]).sum(),
+        key=lambda settings: np.square(predict(*train, *settings)[valid] - y_valid).sum(),
     )
-    return predict(known, codes, *best)
+    return predict(known, labels, *best)
 
 
 PEERS = {

@@ -8,18 +8,22 @@ hindsight, which favours the peers.
 import argparse
 import json
 import os
+import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from common import heading, row
 from scipy import sparse
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
 from strong_peers import PEERS, Inputs
 
 import nodewave as nw
 
 SHARES = {"few": 0.05, "many": 0.5}
+TASKS = {"class": "class", "regression": "number", "multilabel": "tags"}
+MODELS = {"class": "NodeClassifier", "number": "NodeRegressor", "tags": "NodeTagger"}
 RANKINGS = {"roc_auc": roc_auc_score, "average_precision": average_precision_score}
 
 
@@ -30,48 +34,80 @@ class Dataset:
         self.table = pd.read_parquet(folder / "nodes.parquet")
         words = folder / "features.npz"
         self.words = sparse.csr_array(sparse.load_npz(words), dtype="f") if words.exists() else None
-        self.codes, self.classes = self.table["label"].factorize(sort=True)
-        self.labelled = np.flatnonzero(self.codes >= 0)
+        self.task, labels = TASKS[meta["task"]], self.table["label"]
+        self.labelled = np.flatnonzero(labels.notna())
+        if self.task == "number":
+            self.truth = labels.to_frame()
+        else:
+            self.truth = (
+                labels.str.get_dummies(";") if self.task == "tags" else pd.get_dummies(labels)
+            )
+        self.y = self.truth.to_numpy(float)
 
     def score(self, nodes, scores):
-        codes, scores = self.codes[nodes], scores[nodes]
+        y, scores = self.y[nodes], scores[nodes]
+        if self.task == "number":
+            return r2_score(y, scores)
         if self.metric == "accuracy":
-            return np.mean(scores.argmax(1) == codes)
-        rarest = np.bincount(self.codes[self.labelled]).argmin()
-        return RANKINGS[self.metric](codes == rarest, scores[:, rarest])
+            return np.mean(scores.argmax(1) == y.argmax(1))
+        ranked = y.any(axis=0) if self.task == "tags" else self.y.sum(axis=0).argmin()
+        return RANKINGS.get(self.metric, average_precision_score)(y[:, ranked], scores[:, ranked])
 
-    def evaluate(self, classify):
-        """Return the points of ``classify(known, seed)`` for few and for many labels."""
-        points = dict.fromkeys(SHARES, 0)
-        for regime, share in SHARES.items():
-            for seed in range(3):
-                order = np.random.default_rng(seed).permutation(self.labelled)
-                known, rest = np.split(order, [max(50, round(share * len(order)))])
-                points[regime] += 100 * self.score(rest, classify(known, seed)) / 3
-        return points
+    def draws(self, regime):
+        for seed in range(3):
+            order = np.random.default_rng(seed).permutation(self.labelled)
+            yield seed, *np.split(order, [max(50, round(SHARES[regime] * len(order)))])
+
+    def evaluate(self, answer):
+        """Return the points and the seconds of ``answer(known, seed)``, for few and many labels."""
+        found = {}
+        for regime in SHARES:
+            start = time.perf_counter()
+            scores = [
+                self.score(rest, answer(known, seed)) for seed, known, rest in self.draws(regime)
+            ]
+            found[regime] = 100 * np.mean(scores), (time.perf_counter() - start) / 3
+        return found
+
+    def fit(self, known, seed):
+        table = self.table.assign(label=self.table["label"].iloc[known])
+        options = {
+            "task": self.task,
+            "directed": self.directed or None,
+            "id": "id",
+            "target": "label",
+        }
+        graph, *train = nw.read_graph(self.edges, nodes=table, features=self.words, **options)
+        return getattr(nw, MODELS[self.task])(graph, random_state=seed).fit(*train)
+
+    def outputs(self, model, ids):
+        if self.task == "number":
+            return model.predict(ids)[:, None]
+        found = pd.DataFrame(model.predict_proba(ids), columns=model.classes_.astype(str))
+        return found.reindex(
+            columns=self.truth.columns, fill_value=0
+        ).to_numpy()  # a draw may lack one
+
+
+def load(name):
+    folder = Path(os.environ["NODEWAVE_DATA"], "suite", name)
+    return Dataset(folder, json.loads((folder / "meta.json").read_text()))
 
 
 def peers(data):
-    inputs = Inputs(data.edges, data.table, data.words, data.directed, len(data.classes))
+    inputs = Inputs(data.edges, data.table, data.words, data.directed, data.task)
 
-    def points(peer):
-        return data.evaluate(lambda known, seed: peer(inputs, known, data.codes[known], seed))
+    def answer(peer, known, seed):
+        y = data.y[known]
+        center, scale = (y.mean(), y.std()) if data.task == "number" else (0, 1)
+        return peer(inputs, known, (y - center) / scale, seed) * scale + center
 
-    return {name: points(peer) for name, peer in PEERS.items()}
+    return {name: data.evaluate(partial(answer, peer)) for name, peer in PEERS.items()}
 
 
 def nodewave(data):
-    def classify(known, seed):
-        table = data.table.assign(label=data.table["label"].iloc[known])
-        graph, nodes, labels = nw.read_graph(
-            data.edges, nodes=table, features=data.words, id="id", target="label"
-        )
-        model = nw.NodeClassifier(graph, random_state=seed).fit(nodes, labels)
-        probabilities = model.predict_proba(table["id"].to_numpy())
-        found = pd.DataFrame(probabilities, columns=model.classes_.astype(str))
-        return found.reindex(columns=data.classes, fill_value=0).to_numpy()  # a draw may lack one
-
-    return data.evaluate(classify)
+    ids = data.table["id"].to_numpy()
+    return data.evaluate(lambda known, seed: data.outputs(data.fit(known, seed), ids))
 
 
 def cached(side, data, name, folder):
@@ -84,34 +120,22 @@ def cached(side, data, name, folder):
     return json.loads(path.read_text())
 
 
-def main(names, cache, peers_only):
-    columns = "Best peer, {} labels", "Its score", "nodewave", "Lead"
-    heading("Graph", "Metric", *(title.format(regime) for regime in SHARES for title in columns))
-    leads = []
-    for path in sorted(Path(os.environ["NODEWAVE_DATA"]).glob("suite/*/meta.json")):
-        name, meta = path.parent.name, json.loads(path.read_text())
-        if meta["task"] != "class" or (names and name not in names):
-            continue
-        data, cells = Dataset(path.parent, meta), []
-        theirs = pd.DataFrame(cached(peers, data, name, cache)).T
-        ours = None if peers_only else pd.Series(cached(nodewave, data, name, cache))
-        for regime, points in theirs.items():
-            cells += points.idxmax(), f"{points.max():.1f}", "", ""
-            if not peers_only:
-                cells[-2:] = f"{ours[regime]:.1f}", f"{ours[regime] - points.max():+.1f}"
-        row(name, meta["metric"].replace("_", " "), *cells)
-        if not peers_only:
-            leads.append((ours - theirs.max()).rename(meta["family"]))
-    if leads:
-        table = pd.DataFrame(leads)
-        for family, part in [*table.groupby(level=0), ("all", table)]:
-            cells = (cell for lead in part.mean() for cell in ("", "", "", f"{lead:+.1f}"))
-            row(f"Mean, {family} ({len(part)})", "", *cells)
+def main(names, cache):
+    columns = "Best peer, {} labels", "nodewave", "Lead", "Seconds, and all four peers'"
+    heading("Graph", *(title.format(regime) for regime in SHARES for title in columns))
+    for name in names or sorted(p.name for p in Path(os.environ["NODEWAVE_DATA"]).glob("suite/*/")):
+        data, cells = load(name), []
+        theirs, ours = (cached(side, data, name, cache) for side in (peers, nodewave))
+        for regime, (points, seconds) in ours.items():
+            best, peer = max((found[regime][0], peer) for peer, found in theirs.items())
+            total = sum(found[regime][1] for found in theirs.values())
+            cells += f"{best:.1f}, {peer}", f"{points:.1f}", f"{points - best:+.1f}"
+            cells.append(f"{seconds:.1f}, {total:.1f}")
+        row(name, *cells)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the graphs to run, or none for all")
     parser.add_argument("--cache", type=Path, metavar="FOLDER", help="keep and reuse results here")
-    parser.add_argument("--peers-only", action="store_true")
     main(**vars(parser.parse_args()))

@@ -136,3 +136,7 @@ def test_signals_get_numbers_with_intervals(cli, write):
     found = cli("predict", "m.nw", "new.csv").table().cast(pl.Float64)
     assert r2_score(values[250:], found["value"]) > 0.8 and summary["estimate"]["r2"] > 0.8
     assert 0.83 < coverage(found, values[250:]) < 0.97
+
+
+def test_equal_labels_are_no_perfect_score(fitted):
+    assert fitted[0].score(fitted[1]["id"][:5], [500.0] * 5) == 0

@@ -97,3 +97,21 @@ def test_the_wrong_estimator_names_the_right_one(planted):
         nw.NodeClassifier(planted.graph).fit(["n0", "n1", "n2"], [["a", "b"], ["b"], []])
     with pytest.raises(nw.InputError, match="NodeRegressor"):
         nw.NodeClassifier(planted.graph).fit(planted.graph.ids[:40], np.linspace(0, 1, 40))
+
+
+def test_a_matrix_of_tags_keeps_its_order_in_any_form(planted):
+    marks = np.random.default_rng(0).random((30, 12)) < 0.3
+    model = nw.NodeTagger(planted.graph, folds=2).fit(planted.graph.ids[:30], (marks * 1).tolist())
+    assert model.classes_.tolist() == list(map(str, range(12)))
+
+
+def test_tags_that_were_never_seen_count_as_misses(fitted):
+    model, rest, marks = fitted
+    lists = [[*NAMES[row], *["new"] * (n < 25)] for n, row in enumerate(marks)]
+    known = average_precision_score(marks, model.predict_proba(rest))
+    assert model.score(rest, lists) == pytest.approx((3 * known + 0.1) / 4)
+
+
+def test_a_tag_that_every_label_has_is_refused(planted):
+    with pytest.raises(nw.InputError, match="Every labelled node"):
+        nw.NodeTagger(planted.graph).fit(planted.train[0], [["x"]] * 18)

@@ -46,6 +46,8 @@ def label(
     nodes, labels = graph.index.gather(found.positions), found.values.to_numpy()
     model = _model(method, found.task, NODE_MODELS)(Graph.of(graph), **training.settings())
     labels = _checked_for_ranking(ranking, model, labels, found.task)
+    if test and found.task == "class" and len(set(labels)) == 1:
+        raise InputError("--test needs a model of two classes or more. Leave it out.")
     if test:  # which is checked before training starts
         truth = read_labels(
             test, reading.given() | {"task": found.task}, graph.index, is_strict=False

@@ -76,6 +76,11 @@ class Signals(NamedTuple):
 
     def _of_length(self, n_steps: int) -> "Signals":
         x = self.values[:].reshape(-1, self.n_nodes, self.n_channels)
+        if self.n_channels > 2 * n_steps:
+            raise InputError(
+                f"Recordings have up to {self.n_channels:,} steps, and those of training "
+                f"{n_steps:,}. Cut them alike, and name the column of the pieces with --id."
+            )
         text = f"recordings longer than any in training, cut to {n_steps:,} steps"
         notes = self.notes + note(
             "cut_recordings", (~np.isnan(x[..., n_steps:])).any(axis=(1, 2)).sum(), text

@@ -36,7 +36,8 @@ def relations_help(blend: Blend, problem: Problem, copies: np.ndarray) -> dict[s
 
     def helps(shuffled: Events) -> bool | None:
         if member is None or len(rows) < FEWEST_TO_DENY:
-            return False if len(rows) >= FEWEST_TO_DENY else None
+            is_tried = any(m.reads_relations for m in blend.members)
+            return False if is_tried and len(rows) >= FEWEST_TO_DENY else None
         both = found.scores["both"][rows], without + votes(shuffled)
         before, after = (labels.target.losses(scores, labels.values) for scores in both)
         harm = after - before

@@ -26,7 +26,8 @@ class Trees(Member):
     forests: Forests = field(default=None)  # type: ignore[assignment]
 
     def applies(self, problem: Problem) -> bool:
-        is_wide = problem.inputs.features.shape[1] > RANK  # where a few labels suit networks better
+        # With many features, a few labels suit the networks better, but those see no relations.
+        is_wide = problem.inputs.features.shape[1] > RANK and not problem.inputs.graph.events
         return trees_apply(problem) and not (is_wide and len(problem.labels.values) < ENOUGH_LABELS)
 
     def needs_path(self, problem: Problem) -> bool:

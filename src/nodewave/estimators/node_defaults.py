@@ -19,7 +19,7 @@ from nodewave.targets.classes import REST
 from nodewave.targets.labels import label_array, labelled_rows
 from nodewave.targets.metrics import Ranking
 
-FIRST = 10, 100, 1000
+FIRST, FEWEST_KNOWN = (10, 100, 1000), 5
 
 
 class Ranks(NodeBlend):
@@ -100,6 +100,11 @@ class NodeClassifier(Classifier, Ranks):
             others = np.setdiff1d(np.flatnonzero(graph.asked(positions[rows])), positions[rows])
         if len(others) < 2 or len(rows) < 2:
             return super().fit(X, y, validation, *arguments, **named)
+        if len(rows) < FEWEST_KNOWN:
+            raise InputError(
+                f"There is only the class {text_of(known[0])!r}, with {len(rows)} labels. Give "
+                f"examples of a second, or at least {FEWEST_KNOWN} to rank the other nodes by."
+            )
         # Most unlabelled nodes are of other classes, so a sample of them stands for those.
         order = np.random.default_rng(as_seed(self.random_state or 0)).permutation(others)
         sample = order[: min(max(5 * len(rows), 500), 4000)]

@@ -251,11 +251,9 @@ class NodeEstimator(Estimator, ABC):
         once = self._one_label_per_node(found.labels, positions[keep])
         first = np.unique(positions[keep][found.labels.positions], return_index=True)[1]
         if strange := once.target.names[len(self.target_.names) :]:  # type: ignore[attr-defined]
-            text = (
-                f"test labels of classes that were not trained on ({a_few(strange)}), "
-                "counted as wrong"
-            )
-            notes += note("test_strange", (once.values >= self.target_.n_outputs).sum(), text)
+            text = f"test labels that were not trained on ({a_few(strange)}), counted as wrong"
+            is_strange = once.matrix()[:, self.target_.n_outputs :].any(axis=1)
+            notes += note("test_strange", is_strange.sum(), text)
         return Evaluation.of(once, both=found.scores["both"][first]), notes
 
     def _inputs(self) -> NodeInputs:

@@ -43,7 +43,8 @@ def patched(
     joined, reading = _given(whole, nodes, edges, options)
     named = [whole.find(ids) for ids in (joined.edges.ids, *(part.ids for part in joined.parts))]
     old = np.setdiff1d(np.concatenate([also, *named]), -1)
-    return _grown(whole.without_edges(old), unused, joined, reading), old
+    base = whole.without_edges(old)
+    return _grown(base, unused, joined._replace(kinds=base.kinds), reading), old
 
 
 def _given(old: BaseGraph, nodes: Any, edges: Any, options: Any) -> tuple[Joined, Reading]:

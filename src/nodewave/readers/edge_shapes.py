@@ -8,16 +8,17 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nodewave.readers.edges import Edges, edges_of_matrix
+from nodewave.readers.edges import Edges, checked_weights, edges_of_matrix
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.notes import note
 from nodewave.tables import names
 from nodewave.tables.cells import NUMBER, as_text
-from nodewave.tables.ids import given_ids, mostly_known
+from nodewave.tables.ids import given_ids, mostly_known, number_ids
 from nodewave.tables.table import Reading, Table
 from nodewave.tables.things import THINGS, thing_of
 
@@ -37,8 +38,7 @@ def as_matrix(table: Table, listed: Listed) -> Edges | None:
     if named_ends(table) and (n_nodes < 4 or _counted(pl.Series(frame.columns[-n_nodes:])) is None):
         return None
     rows = as_text(frame.to_series()) if frame.width > n_nodes else None
-    body = frame[:, -n_nodes:].select(pl.all().cast(pl.Float64, strict=False))
-    if body.null_count().row(0) != frame[:, -n_nodes:].null_count().row(0):
+    if (body := _numbers(frame[:, -n_nodes:])) is None:
         return None
     columns = pl.Series(body.columns) if table.has_header else None
     is_named_alike = rows is not None and columns is not None and set(rows) == set(columns)
@@ -62,11 +62,40 @@ def as_matrix(table: Table, listed: Listed) -> Edges | None:
             f"{table.origin} could be a square matrix or a list of edges. For a list, add "
             "--ends 1 2. For a matrix, name its rows and columns alike."
         )
+    if rows is not None and columns is not None and not _are_same(rows, columns):
+        return _of_crosstab(table, rows, columns, x)
     ids = _matrix_ids(columns if rows is None else rows, n_nodes, listed)
     edges = edges_of_matrix(x, ids, table.origin)
     return edges._replace(
         notes=(table.read_note(f"a matrix of the nodes {a_few(ids, 3)}"), *table.notes)
     )
+
+
+def _numbers(cells: pl.DataFrame) -> pl.DataFrame | None:
+    """Read cells as numbers, also as R writes them. Return None if any is something else."""
+    words = {"true": "1", "false": "0", "na": "0", "nan": "0"}
+    plain = pl.col(pl.String).str.to_lowercase().replace(words).str.replace(",", ".")
+    for form in (cells, cells.with_columns(plain)):
+        found = form.select(pl.all().cast(pl.Float64, strict=False).fill_nan(0))
+        if found.null_count().equals(cells.null_count()):
+            return found
+    return None
+
+
+def _are_same(rows: pl.Series, columns: pl.Series) -> bool:
+    """Say whether the columns are the rows' nodes: by name, as R mangles those, or by number."""
+    if set(rows) == set(columns):
+        return True
+    if all(names.plain(c).endswith(names.plain(r)) for r, c in zip(rows, columns)):
+        return True
+    return _counted(columns) is not None and not mostly_known(rows, columns)
+
+
+def _of_crosstab(table: Table, rows: pl.Series, columns: pl.Series, x: np.ndarray) -> Edges:
+    ids, (sources, targets) = number_ids([rows, columns])
+    ends, text = x.nonzero(), "a matrix whose rows and columns have names of their own"
+    edges = Edges(table.origin, ids, sources[ends[0]], targets[ends[1]], x[ends])
+    return checked_weights(edges._replace(notes=(table.read_note(text), *table.notes)))
 
 
 def _matrix_ids(given: pl.Series | None, n_nodes: int, listed: Listed) -> pl.Series:
@@ -100,6 +129,8 @@ def as_neighbor_lists(
     if not is_sure:
         if len(rows) < 2 or lengths.max() < 3 or not nodes.is_unique().all():  # type: ignore[operator]
             return None
+        if (others.list.n_unique() < others.list.len()).mean() > 0.2:  # type: ignore[operator]
+            return None  # no list names a neighbour twice, but a row of values may repeat one
         later = rows.list.slice(2).explode().drop_nulls()
         known = pl.concat([nodes, rows.list.get(1, null_on_oob=True).drop_nulls()])
         if (is_even := lengths.n_unique() == 1) and lengths[0] == 3 and NUMBER.fullmatch(later[0]):
@@ -121,10 +152,15 @@ def as_neighbor_lists(
 def as_pairs(table: Table, reading: Reading, listed: Listed) -> Table:
     """Return a table with an edge a row, from one with lists of neighbours or pairs in cells."""
     frame = table.frame
-    if reading.ends or (named_ends(table) and frame.width > 2) or frame.is_empty():
+    if frame.is_empty():
+        return table
+    if (split := _with_lists_split(table, reading, listed)) is not None:
+        return split
+    if reading.ends or (named_ends(table) and frame.width > 2):
         return table
     head = [as_text(cells) for cells in frame.head(200)]
-    if not named_ends(table) and head[0].is_unique().all() and frame.width > 2:
+    stems = {names.plain(name).rstrip("0123456789") for name in frame.columns[1:]} - {""}
+    if not named_ends(table) and head[0].is_unique().all() and frame.width > 2 and len(stems) < 2:
         rows = frame.select(
             pl.concat_list(pl.lit(as_text(cells)) for cells in frame).list.drop_nulls()
         )
@@ -155,6 +191,29 @@ def as_pairs(table: Table, reading: Reading, listed: Listed) -> Table:
                 table, frame=ends.hstack(rest), has_header=True, notes=table.notes + notes
             )
     return table
+
+
+def _with_lists_split(table: Table, reading: Reading, listed: Listed) -> Table | None:
+    """Give each item a row where an end holds several, as the recipients of a mail."""
+    ends: Any = [table.lookup(name) for name in reading.ends or named_ends(table) or ()]
+    for one, other in (ends, ends[::-1]) if ends and all(ends) else ():
+        cells = table.frame[other]
+        if cells.dtype != pl.String or not cells.head(SAMPLE).str.contains("[;|,]").any():
+            continue
+        lists = cells.str.extract_all(r"[^;|,\[\]'\"\s][^;|,\[\]'\"]*").list.eval(
+            pl.element().str.strip_chars()
+        )
+        is_list, nodes = lists.list.len() > 1, listed()
+        known = pl.concat([as_text(table.frame[one]), cells.filter(~is_list)])
+        known = (known if nodes is None else pl.concat([known, nodes])).implode()
+        items, whole = lists.filter(is_list).explode(), cells.filter(is_list)
+        if len(whole) and np.mean(items.is_in(known).to_numpy()) > 0.7 > np.mean(
+            whole.is_in(known).to_numpy()
+        ):
+            notes = note("split_ends", len(whole), f"cells of {other!r} split into several ends")
+            frame = table.frame.with_columns(lists).explode(other)
+            return replace(table, frame=frame, rows=None, notes=table.notes + notes)
+    return None
 
 
 def named_ends(table: Table) -> tuple[str, str] | None:

@@ -1,6 +1,7 @@
 """Read a table with an edge a row: its ends, its type, and the column that is its weight."""
 
 import re
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,7 @@ VERDICTS = re.compile(
 def edges_of_table(table: Table, reading: Reading, ids: pl.Series | None = None) -> Edges:
     """Read an edge list. ``ids`` are those of a node list that came with it."""
     one, other, between = find_ends(table, reading)
+    _check_one_kind_an_id(table, (one, other))
     lists, listed = (
         [id_column(table, end) for end in (one, other)],
         table.listed if ids is None else ids,
@@ -66,6 +68,8 @@ def _type_column(table: Table, reading: Reading, between: str | None) -> str | N
     if reading.edge_type is not None:
         return table.column(reading.edge_type, "--edge-type") if reading.edge_type != "" else None
     table = table.without(table.lookup(reading.weight or None))
+    if (between := table.lookup(between)) and not _could_be_types(table.frame[between][:SAMPLE]):
+        between = None
     if (
         found := table.usual(names.EDGE_TYPE, "--edge-type") or table.lookup(between)
     ) or table.has_header:
@@ -78,6 +82,36 @@ def _type_column(table: Table, reading: Reading, between: str | None) -> str | N
         if are_words and cells.count() and cells.n_unique() <= max(len(cells) / 2, 5):
             return cells.name
     return None
+
+
+def _could_be_types(cells: pl.Series) -> bool:
+    text = as_text(cells)
+    if SCORES.fullmatch(names.plain(cells.name)) or text.str.contains(DATE_LIKE).any():
+        return False
+    return text.cast(pl.Float64, strict=False).has_nulls() or cells.n_unique() <= len(cells) / 5 + 3
+
+
+def _check_one_kind_an_id(table: Table, ends: tuple[str, str]) -> None:
+    """Refuse a list whose columns, such as ``x_type``, show that one id names several nodes."""
+    stems = (re.sub("(id|index|name)$", "", names.plain(end)) for end in ends)
+    kinds: Any = [
+        table.usual([f"{stem}type", f"{stem}kind"], "another name") for stem in stems if stem
+    ]
+    if len(kinds) < 2 or not all(kinds):
+        return
+    nodes = (
+        pl.concat(
+            pl.DataFrame({"id": as_text(table.frame[end]), "kind": as_text(table.frame[kind])})
+            for end, kind in zip(ends, kinds)
+        )
+        .unique(maintain_order=True)
+        .drop_nulls()
+    )
+    if (twice := nodes.filter(pl.col("id").is_duplicated())).height:
+        raise InputError(
+            f"{table.origin}: by {a_few(kinds)}, the id {twice['id'][0]!r} names nodes of several "
+            "kinds. Put its kind before each id, or give a file for each pair of kinds."
+        )
 
 
 def _with_types(edges: Edges, table: Table, column: str | None) -> Edges:

@@ -33,6 +33,26 @@ class Edges(NamedTuple):
     ends: tuple[str, str] = ("", "")  # what the two ends are called
     kinds: tuple[str, str] | None = None  # of node at the two ends, if their source says
     columns: Sequence[str] = ()  # of their table
+    undirected_types: Sequence[str] = ()  # of lists that said so, once those are joined
+
+    def by_type(self) -> list["Edges"]:
+        """Return a list for each type, with its own ids."""
+        if self.codes is None or len(self.types) < 2:
+            return [self]
+        found = []
+        for code, name in enumerate(self.types):
+            rows = self.codes == code
+            used, ends = np.unique([self.sources[rows], self.targets[rows]], return_inverse=True)
+            own = self._replace(
+                origin=f"{self.origin} (type {name!r})",
+                ids=self.ids.gather(used),
+                sources=ends.reshape(2, -1)[0],
+                targets=ends.reshape(2, -1)[1],
+                weights=None if self.weights is None else self.weights[rows],
+                notes=() if code else self.notes,
+            )
+            found.append(own._replace(complete=False, types=[name], codes=None))
+        return found
 
 
 NO_EDGES = Edges("the edges", pl.Series("id", [], pl.Int64), *np.empty((2, 0), dtype=np.int32))

@@ -207,7 +207,8 @@ def _join(
         return later_kinds([], parts, base.kinds, reading)._replace(edges=lists[0])
     if lists[0].complete and not lists[1:] and not lists[0].kinds:  # whose nodes are settled
         return Joined(lists[0], parts)
-    n_tables = len(parts) - is_label_file
+    if (n_tables := len(parts) - is_label_file) > 1:  # each type may join other kinds
+        lists = [own for edges in lists for own in edges.by_type()]
     sides, parts, kinds = find_kinds(
         lists, parts[:n_tables], parts[n_tables:], min(homes, default=0), reading.sides
     )

@@ -90,7 +90,7 @@ def later_kinds(
 ) -> Joined:
     """Join more edges and nodes to a graph of known kinds. Unnamed nodes are of the first."""
     first, by_type, typed, sides = kinds.names[0], kinds.ends or {}, [], []
-    for edges in lists:
+    for edges in (own for whole in lists for own in whole.by_type()):
         one, other = edges.kinds or (named_kind(end, kinds.names) for end in edges.ends)
         is_named = {one, other} <= set(kinds.names)
         fitting = [
@@ -98,11 +98,14 @@ def later_kinds(
         ]
         if len(fitting) == 1 and edges.codes is None and not set(edges.types) & by_type.keys():
             edges = edges._replace(types=fitting)
-        pairs = {by_type[name] for name in edges.types if name in by_type}
-        if not is_named and len(pairs) > 1:
-            raise InputError(f"{edges.origin} joins several kinds of node. Give a table a type.")
+        pair = (
+            (one, other) if is_named else by_type.get(next(iter(edges.types), ""), (first, first))
+        )
+        starts, stops = map(as_text, end_ids(edges))
+        is_turned = starts.str.starts_with(f"{pair[1]}:").any()
+        is_turned |= stops.str.starts_with(f"{pair[0]}:").any()
         typed.append(edges)
-        sides.append((one, other) if is_named else next(iter(pairs), (first, first)))
+        sides.append((pair[1], pair[0]) if is_turned else pair)
     found = (named_kind(part.kind, kinds.names) for part in parts)
     parts = [p._replace(kind=k if k in kinds.names else first) for p, k in zip(parts, found)]
     return join(typed, sides, parts, kinds, reading)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nodewave.data.signals import Signals
-from nodewave.readers.signal_roles import SUFFIX, TRIALS, Layout, Roles
+from nodewave.readers.signal_roles import SUFFIX, TRIALS, Layout, Roles, instants
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.limits import check_memory
 from nodewave.runtime.notes import note
@@ -46,6 +46,8 @@ def find_places(
         return None
     keys = [name for name in keys if frame[name].n_unique() < frame.height or is_told]
     columns = [as_text(frame[name]).fill_null("") for name in (*keys, *filter(None, [target]))]
+    if not keys and is_told and time and not target:  # a later file may hold one recording
+        keys, columns = [""], [pl.repeat("1", frame.height, eager=True)]
     if not keys:
         if is_told:
             raise InputError(
@@ -58,29 +60,41 @@ def find_places(
     names, (nodes,) = (
         number_ids([id_column(table, roles.node)]) if roles.node else (ids[:0], [0 * signals])
     )
-    instants = _instants(frame[time]) if time else pl.Series(0 * signals)
-    places = pl.DataFrame({"signal": signals, "node": nodes, "time": instants})
+    times = instants(frame[time]) if time else pl.Series(0 * signals)
+    places = pl.DataFrame({"signal": signals, "node": nodes, "time": times})
     is_repeat = ~places.select(pl.struct(pl.all()).is_first_distinct()).to_series()
     if not (is_told or roles.node):
         has_trials = any(re.fullmatch(f"({TRIALS}){SUFFIX}|id", plain(name)) for name in keys)
-        starts_again = instants.n_unique() < 0.6 * frame.height
+        starts_again = times.n_unique() < 0.6 * frame.height
         is_long = np.median(np.bincount(signals)) >= 3 and (has_trials or starts_again)
         if not is_long or is_repeat.mean() > 0.01:  # type: ignore[operator]
             return None
-    if is_repeat.any() or instants.has_nulls():
-        row = (is_repeat | instants.is_null()).arg_max() or 0
+    if is_repeat.any() or times.has_nulls():
+        row = (is_repeat | times.is_null()).arg_max() or 0
         same = a_few([*keys, *filter(None, [roles.node, time])])
         raise InputError(
             f"{table.place(row)} has no time, or the same {same} as an earlier row. Name the "
             "column that tells the recordings apart with --id, or that of the time with --time. "
             "If a row is a whole signal, add --time '' --node ''."
         )
-    steps = places.select(pl.col("time").rank("dense").over("signal")).to_series().to_numpy() - 1
+    steps = _steps(places)
     found = Places(signals, nodes, steps, as_text(names).to_list(), ids, time)
     own = ids.gather(found.firsts)
     return found._replace(
         ids=own if own.is_unique().all() else own + "/" + columns[-1].gather(found.firsts)
     )
+
+
+def _steps(places: pl.DataFrame) -> np.ndarray:
+    """Number each signal's instants. On a regular clock, a missing row leaves a gap."""
+    ranks = places.select(pl.col("time").rank("dense").over("signal")).to_series().to_numpy() - 1
+    if places["time"].dtype == pl.String or not ranks.any():
+        return ranks
+    time = pl.col("time").to_physical().cast(pl.Float64)
+    since = places.select((time - time.min()).over("signal")).to_series().to_numpy()
+    ticks = since / np.median(since[ranks == 1])
+    is_regular = abs(ticks - ticks.round()).max() < 0.1 and (ticks.round() >= ranks).all()
+    return ticks.round().astype(int) if is_regular and ticks.max() < 2 * ranks.max() else ranks
 
 
 def pivot(rows: Signals, places: Places) -> Signals:
@@ -102,14 +116,3 @@ def pivot(rows: Signals, places: Places) -> Signals:
     return Signals(
         values.reshape(n_signals, -1), len(columns), n_steps, columns, places.ids, notes=notes
     )
-
-
-def _instants(cells: pl.Series) -> pl.Series:
-    """Return times in a form that sorts: numbers, dates, or else their order of appearance."""
-    if cells.dtype != pl.String:
-        return cells
-    numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    if numbers.null_count() == cells.null_count():
-        return numbers
-    is_iso = cells.str.contains(r"^\d{4}-\d\d|^\d\d:\d\d").all()
-    return cells if is_iso else pl.Series(number_ids([cells.fill_null("")])[1][0])

@@ -18,9 +18,10 @@ def events_of(edges: Edges, ids: pl.Series, directed: bool | None) -> tuple[Even
     events, notes = _typed(edges)
     sizes, is_mutual = events.sizes(), _listed_both_ways(events)
     is_sorted = np.zeros(len(sizes), dtype=bool)
+    may_be = ~is_mutual & ~np.isin(events.types, () if directed else edges.undirected_types)
     if (directed := edges.directed if directed is None else directed) is None:
-        is_sorted = ~is_mutual & _follows_ids(events, ids)
-    is_directed = ~is_mutual & ~is_sorted & (directed is not False)
+        is_sorted = may_be & _follows_ids(events, ids)
+    is_directed = may_be & ~is_sorted & (directed is not False)
     text = "edges whose direction is kept as evidence, which the papers' models do without"
     notes += note("directed_edges", sizes[is_directed].sum(), text)
     text = "edges taken both ways, as their order only follows the ids (--directed keeps it)"

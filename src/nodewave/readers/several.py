@@ -17,7 +17,8 @@ def several(source: Any) -> dict[Any, Any]:
     """Return a list or a dict of tables by name, and any other source under the name None."""
     if isinstance(source, Mapping) and source and all(map(_is_table, source.values())):
         return dict(source)
-    is_list = isinstance(source, list | tuple) and source and all(map(_is_table, source))
+    is_list = isinstance(source, list | tuple) and source and _is_table(source[0])
+    is_list = is_list and all(_is_table(item) or file_kind(item) for item in source)
     if not is_list or len(source) == 1:
         return {} if source is None else {None: source[0] if is_list else source}
     found = {stem_of(item) or f"table {i}": item for i, item in enumerate(source, 1)}
@@ -55,6 +56,7 @@ def in_one(lists: Sequence[Edges]) -> Edges:
         columns.append((moved[edges.sources], moved[edges.targets], weights, codes))
     sources, targets, weights, codes = map(np.concatenate, zip(*columns))
     directed, *others = {edges.directed for edges in lists}
+    plain = [n for edges in lists if edges.directed is False for n in edges.types or [UNTYPED]]
     return Edges(
         " and ".join(edges.origin for edges in lists),
         ids,
@@ -65,4 +67,5 @@ def in_one(lists: Sequence[Edges]) -> Edges:
         types=types,
         codes=codes,
         directed=None if others else directed,
+        undirected_types=plain,
     )

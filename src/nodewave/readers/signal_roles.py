@@ -9,15 +9,19 @@ import polars as pl
 
 from nodewave.runtime.errors import InputError, a_few
 from nodewave.tables.cells import as_text
+from nodewave.tables.column import DATE_FORMATS, days, hours
+from nodewave.tables.ids import number_ids
 from nodewave.tables.names import plain
 from nodewave.tables.table import Table
 
 SUFFIX = "(id|no|nr|num|number|index|idx|name|code)?"
-SUBJECTS = "subject|subj|sub|participant|patient|user|person|speaker|writer|animal|donor|group"
-SESSIONS = "session|visit|site|batch|rig|machine|device|phone|unit|experiment|run"
+SUBJECTS = "subject|subj|sub|participant|patient|user|person|speaker|writer|donor"
+SUBJECTS += "|animal|mouse|rat|monkey"
+SESSIONS = "session|visit|site|batch|rig|machine|device|phone|unit|experiment|run|group"
 TRIALS = "trial|recording|record|segment|window|series|sequence|sample|signal|repetition|epoch"
 TIMES = "(time(stamp|step|point)?|date(time)?|frame|step|t)(s|ms|sec|index|idx)?|ms|sec(ond)?s?"
 NODES = "channel|sensor|electrode|node|variable|gene|word|feature"
+FEWEST_UNITS = 8
 N_BLOCKS = 20  # of time, where nothing else says which rows belong together
 
 
@@ -27,6 +31,7 @@ class Layout(NamedTuple):
     group: Any = None
     time: Any = None
     node: Any = None
+    label: Any = None  # the target, which in training also told recordings apart
 
 
 class Roles(NamedTuple):
@@ -47,7 +52,7 @@ def find_roles(
         table.column(n, f"--{role}") if n not in (None, "") else None
         for role, n in chosen._asdict().items()
     )
-    group, time, node = found
+    group, time, node, _ = found
     taken = {*map(plain, nodes), *(plain(name) for name in (group, time, node) if name)}
     free = table.frame.select(c for c in table.frame.columns if plain(c) not in taken)
 
@@ -72,24 +77,45 @@ def find_roles(
             free.drop(*units, *times, *filter(None, [node]), strict=False), labels
         )
     if chosen.group is None:
-        group = _widest(table, [c for c in units if 1 < free[c].n_unique() < free.height])
+        group = _widest(table, [c for c in units if 1 < free[c].n_unique() < free.height], labels)
     return Roles([group] * bool(group) + [c for c in units if c != group], times, node, group)
+
+
+def instants(cells: pl.Series) -> pl.Series:
+    """Return times in a form that sorts: numbers, dates, or else their order of appearance."""
+    if cells.dtype != pl.String:
+        return cells
+    numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if numbers.count() == cells.count():
+        return numbers
+    readings = [hours(cells), *(days(cells, pattern) for pattern in DATE_FORMATS)]
+    fitting = [own for own in readings if own.count() == cells.count()]
+    if fitting:  # of day-first and month-first, the right one jumps about the least
+        return min(fitting, key=lambda own: own.diff().abs().sum())
+    is_iso = cells.str.contains(r"^\d{4}-\d\d").all()
+    return cells if is_iso else pl.Series(number_ids([cells.fill_null("")])[1][0])
 
 
 def blocks_of_time(cells: pl.Series) -> pl.Series:
     """Return a group for each row, since rows close in time are much alike."""
-    numbers = cells.cast(pl.Float64, strict=False)
-    ranks = (cells if numbers.has_nulls() else numbers).rank("min").fill_null(1) - 1
+    ranks = instants(cells).rank("min").fill_null(1) - 1
     return ("block " + (ranks.cast(pl.Int64) * N_BLOCKS // len(cells) + 1).cast(pl.String)).alias(
         cells.name
     )
 
 
-def _widest(table: Table, units: list[str]) -> str | None:
+def _widest(table: Table, units: list[str], labels: pl.Series | None) -> str | None:
     """Return a subject or session by name, or else the column within which all others lie."""
+    frame = table.frame
     for name in units:
-        if re.fullmatch(f"({SUBJECTS}|{SESSIONS}){SUFFIX}", plain(name)):
+        if re.fullmatch(f"({SUBJECTS}){SUFFIX}", plain(name)):
             return name
+        if re.fullmatch(f"({SESSIONS}){SUFFIX}", plain(name)):
+            # Whatever has one label and comes back in several sessions would be recognised.
+            others = frame[units].drop(name)
+            pure = [] if labels is None else _constant_within(others, labels)
+            spanning = (c for c in pure if frame[[c, name]].n_unique() > frame[c].n_unique())
+            return min(spanning, key=lambda c: frame[c].n_unique(), default=name)
     sizes = {name: table.frame[name].n_unique() for name in units}
     widest = min(units, key=sizes.__getitem__, default=None)
     if any(table.frame.select(*{widest, name}).n_unique() > sizes[name] for name in units):
@@ -130,7 +156,9 @@ def _constant_within(frame: pl.DataFrame, labels: pl.Series) -> list[str]:
             continue
         _, first, inverse, sizes = np.unique_all(own)
         n_repeats = len(own) - len(first)
-        is_unit = len(first) >= 2 * np.count_nonzero(shares) and np.median(sizes) >= 2
+        # Each subject may have a number of its own, but a column for each class is a mere copy.
+        fewest = FEWEST_UNITS if labels.dtype.is_float() else 2 * np.count_nonzero(shares)
+        is_unit = len(first) >= fewest and np.median(sizes) >= 2
         if (
             is_unit
             and (shares @ shares) ** n_repeats < 1e-9

@@ -64,21 +64,23 @@ def read_signal_file(
     chosen = Layout(*(find(name, f"--{role}") for role, name in chosen._asdict().items()))
     if target is not None:
         labels, task, notes = target_column(table, target, reading)
-    rest = table.without(*{target, id_name, *(find(c, "--ignore") for c in reading.ignore)})
+    rest = table.without(
+        *{target, chosen.label, id_name, *(find(c, "--ignore") for c in reading.ignore)}
+    )
     if signals is not None:
         rest = rest.without(*(c for c in rest.frame.columns if c in ("y", "labels")))
     known = [*(wanted or ()), *reading.kinds]
     roles = find_roles(
         table if chosen.group == id_name and id_name else rest,
-        labels if signals is None and not later and task == "class" else None,
-        chosen,
+        labels if signals is None and not later else None,
+        chosen._replace(label=None),
         known,
     )
     groups, places = _groups(table, roles, chosen), None
     if signals is None:
         keys = [name for name in rest.frame.columns if names.plain(name) == "id"]
         keys = list(dict.fromkeys([*roles.units, *filter(None, [id_name]), *keys]))
-        places = find_places(table, roles, keys, target, chosen)
+        places = find_places(table, roles, keys, target or chosen.label, chosen)
         is_named = table.has_header and not (places and places.names)
         signals = signals_of_table(
             rest.without(*set(roles.columns()) - {id_name}), wanted if is_named else None
@@ -109,7 +111,10 @@ def read_signal_file(
         notes=(read, *table.notes, *notes, *signals.notes, *_role_notes(roles, signals))
     )
     layout = Layout(
-        roles.group or chosen.group, (places and places.time) or "", (places and roles.node) or ""
+        roles.group or chosen.group,
+        (places and places.time) or "",
+        (places and roles.node) or "",
+        places and target,
     )
     return SignalFile(
         table.origin,

@@ -16,7 +16,7 @@ from nodewave.targets.numbers import check_varies, number_cells
 from nodewave.targets.tags import NO_TAGS, find_separator, split_tags
 
 TAGS = "tags"  # what several 0/1 columns are called once they are one
-MANY_NUMBERS = 20
+MANY_NUMBERS, FEW_FRACTIONS = 20, 4
 
 
 def target_column(table: Table, name: str, reading: Reading) -> tuple[pl.Series, str, Notes]:
@@ -59,7 +59,9 @@ def _guess(table: Table, name: str, may_ask: bool) -> str:
         return "class"
     kinds, _, _, sizes = np.unique_all(values.to_numpy())
     if (kinds[np.isfinite(kinds)] % 1).any():
-        return "number" if is_continuous(kinds, len(values)) else "class"
+        return (
+            "number" if len(kinds) > FEW_FRACTIONS or is_continuous(kinds, len(values)) else "class"
+        )
     # Codes count up from 0 or 1, and their sizes jump about.
     if may_ask and len(kinds) > MANY_NUMBERS:
         is_smooth = np.abs(np.diff(sizes)).mean() < 0.4 * np.abs(sizes - sizes.mean()).mean()

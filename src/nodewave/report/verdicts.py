@@ -94,6 +94,8 @@ def _ranking(ranking: Summary, opening: str = "") -> Iterator[str]:
     if "share" not in ranking:
         yield f"Nodes are ranked by how much they resemble those given as {label}."
         yield f"The scores are no probabilities. Against unlabelled nodes, the {auc}."
+        if ranking["auc_interval"][0] <= 0.5:
+            yield "That is not clearly better than chance."
         return
     if ranking["auc_interval"][0] <= 0.5:
         yield f"The ranking of {label} is not clearly better than chance."

@@ -45,7 +45,9 @@ def read_text(path: Path, encoding: str) -> str:
         raise InputError(f"--encoding {encoding!r} is not a known encoding.") from error
     if "\0" in text[:SAMPLE]:
         raise InputError(f"{path} is not {encoding} text. If it is UTF-16, add --encoding utf-16.")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    # NetworkX opens its lists with the command that wrote them, right after the mark.
+    return f"# {text[1:]}" if re.match(r"#.*\n# GMT ", text) else text
 
 
 def read_cells(path: Path, reading: Reading) -> Table:

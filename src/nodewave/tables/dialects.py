@@ -20,6 +20,11 @@ UNREAD = {
     "UCINET DL": (".dl", r"dl\s+n\s*=", AS_GRAPHML),
     "Netdraw VNA": (".vna", r"\*(node|tie) data", AS_GRAPHML),
     "DIMACS": (".dimacs .clq .col .gr", r"(c\b.*\n)*p (edge|col|sp|max) \d", AS_GRAPHML),
+    "NetworkX's multiline list": (
+        "",
+        r"#.*\n# GMT .*\n#.*\n(\S+ \d+\n)+\S+ \{",
+        "Write it with networkx.write_edgelist.",
+    ),
     "LEDA": (".gw .leda", r"LEDA\.GRAPH", "Convert it with networkx.read_leda."),
     "graph6": (".g6 .s6", "", "Convert it with networkx.read_graph6."),
     "METIS": (".metis", "", "Put each node's number at the start of its row."),

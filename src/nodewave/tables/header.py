@@ -107,6 +107,7 @@ def _is_header(frame: pl.DataFrame, words: frozenset[str], ids: pl.Series | None
         or any(NEO4J.fullmatch(cell or "") for cell in first[:20])
         or (first[0] is None and all(first[1:]))
         or _counts_up(first, body)
+        or _tops_a_matrix(first, body)
     ):
         return True
     asked = {index % len(first) for index in range(-COLUMNS_ASKED, COLUMNS_ASKED)}
@@ -121,6 +122,14 @@ def _is_header(frame: pl.DataFrame, words: frozenset[str], ids: pl.Series | None
         return None if for_header and for_data else for_header
     # The first cell is no id, where others in its column are.
     return True if ids is not None and body.to_series().is_in(ids.implode()).any() else None
+
+
+def _tops_a_matrix(first: tuple[str, ...], body: pl.DataFrame) -> bool:
+    """Spot names above a square of numbers. They come again, as the names of its rows."""
+    if len(first) < 4 or body.height != len(first) - 1:
+        return False
+    are_names = not any(NUMBER.fullmatch(cell or "0") for cell in first[1:])
+    return are_names and all(NUMBER.fullmatch(cell or "0") for cell in body.row(0)[1:])
 
 
 def _counts_up(first: tuple[str, ...], body: pl.DataFrame) -> bool:

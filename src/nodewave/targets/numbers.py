@@ -117,12 +117,10 @@ class Numbers(Target):
         return -abs(self.link(scores)[:, 0] - values)
 
     def measure(self, scores: Array, values: Array, weights: Any = None) -> float:
+        """As in scikit-learn, it is 0 for labels that are all the same."""
         errors, away = self.merits(scores, values), values - np.average(values, weights=weights)
-        return float(
-            1
-            - np.average(errors**2, weights=weights)
-            / (np.average(away**2, weights=weights) or np.inf)
-        )
+        misses, spread = (np.average(own**2, weights=weights) for own in (errors, away))
+        return float(1 - misses / spread) if np.ptp(values) else 0.0
 
     def facts(
         self, scores: Any, values: Array, shown: Array, worth: float, z: float

@@ -54,8 +54,9 @@ class Tags(Target):
 
     @classmethod
     def as_labels(cls, labels: Any, n_rows: int | None = None, what: str = "") -> Array:
-        if np.ndim(labels if hasattr(labels, "shape") else 0) == 2:  # a 0/1 column for each tag
-            names, marks = np.array(getattr(labels, "columns", range(labels.shape[1]))), labels
+        if _is_matrix(labels):
+            names = np.array(getattr(labels, "columns", range(np.shape(labels)[1])))
+            marks = labels
             marks = marks.toarray() if scipy.sparse.issparse(marks) else np.asarray(marks)
             if not np.isin(marks, (0, 1)).all():
                 raise InputError("A matrix of tags must hold only 0 and 1. Or give a list a node.")
@@ -75,6 +76,11 @@ class Tags(Target):
             raise InputError("No label has a tag. Give examples of at least one.")
         target = cls(np.array(names), np.empty(0), separator)
         values = target.encode(labels, unlabelled).values
+        if values.all():
+            raise InputError(
+                f"Every labelled node has {a_few(names)}. Give examples without, as {NO_TAGS}, or "
+                "use --task class with --rank to list the nodes that are most like these."
+            )
         target.offsets = scipy.special.logit((values.sum(axis=0) + 0.5) / (len(values) + 1)).astype(
             "f"
         )
@@ -86,7 +92,8 @@ class Tags(Target):
 
     @property
     def order(self) -> Array:
-        return np.argsort(self.classes)
+        are_numbers = all(map(str.isdecimal, self.names))  # as the columns of a matrix are
+        return np.argsort(self.classes.astype(float) if are_numbers else self.classes)
 
     @property
     def n_outputs(self) -> int:
@@ -111,6 +118,22 @@ class Tags(Target):
         if not values.any():
             raise InputError(f"No held-out label has any of the tags ({a_few(self.names)}).")
         return Labels(self, rows, values)
+
+    def including(self, labels: Array, unlabelled: Any) -> Self:
+        """Add the tags that only test labels have, which a model can only miss."""
+        self.encode(labels, unlabelled)
+        lists = _lists(labels, find_separator(labels) or self.separator, unlabelled)
+        names = dict.fromkeys([*self.names, *(tag for own in lists for tag in own or ())])
+        more = 0, len(names) - self.n_outputs
+        thresholds = np.pad(
+            np.broadcast_to(self.thresholds, self.n_outputs), more, constant_values=1
+        )
+        return type(self)(
+            np.array([*names]), np.pad(self.offsets, more), self.separator, thresholds
+        )
+
+    def scores_of(self, outputs: Array) -> Array:
+        return self.unlink(np.pad(outputs, ((0, 0), (0, self.n_outputs - outputs.shape[1]))), 0)
 
     def matrix(self, values: Array) -> Array:
         return values
@@ -217,6 +240,17 @@ class Tags(Target):
 
     def support(self, outputs: Array, own: Array, label: Any) -> Array:
         return scipy.special.logit((outputs @ self.contrast(own, label)[0]).clip(1e-9, 1 - 1e-9))
+
+
+def _is_matrix(labels: Any) -> bool:
+    """Say whether labels have a 0/1 column for each tag. No list of tags would repeat one."""
+    if not isinstance(labels, list | tuple):
+        return len(getattr(labels, "shape", ())) == 2
+    rows = [own for own in labels if isinstance(own, list | tuple | np.ndarray)]
+    is_even = len(rows) == len(labels) and len(set(map(len, rows))) == 1
+    return (
+        is_even and any(len(set(own)) < len(own) for own in rows) and set().union(*rows) <= {0, 1}
+    )
 
 
 def _lists(labels: Array, separator: str, unlabelled: Any) -> list[Any]:

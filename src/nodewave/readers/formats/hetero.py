@@ -29,7 +29,9 @@ def tables_of_hetero(data: Any, has_labels: bool) -> tuple[dict[Any, Any], dict[
         if "edge_weight" in store:
             frame = frame.with_columns(weight=from_torch(store.edge_weight).ravel())
         earlier = (own for (a, _, b), own in edges.items() if (a, b) == (other, one))
-        if not any(_mirrors(frame, own) for own in earlier):
+        # Within one kind, two relations may well join the same nodes.
+        may_mirror = one != other or not _mirrors(frame, frame) or relation.startswith("rev_")
+        if not (may_mirror and any(_mirrors(frame, own) for own in earlier)):
             name = relation if relations.count(relation) == 1 else f"{one} {relation} {other}"
             edges[one, name, other] = frame
     return edges, nodes
