@@ -13,7 +13,7 @@ from scipy import sparse
 
 from nodewave.linalg.sparse_kernel import multiplier
 
-WIDTHS = 1, 3, 7, 16, 19, 37, 64, 100
+WIDTHS = 1, 2, 7, 16, 19, 37, 64, 100
 
 if __name__ == "__main__":
     heading("SciPy's time over ours, by columns", *WIDTHS)

@@ -72,6 +72,7 @@ class Inputs:
 
         self.dense = np.hstack([self.columns, self.degrees])
         for column in self.dense.T:
+            column[np.isnan(column)] = np.nanmedian(column)
             if len(np.unique(column)) > 2:  # heavy tails would swamp a network
                 options = {"n_quantiles": 200, "output_distribution": "normal", "random_state": 0}
                 column[:] = quantile_transform(column[:, None], **options)[:, 0].clip(-3, 3)

@@ -78,7 +78,7 @@ def test_nodes_without_evidence_and_known_ids(model):
 
 def test_stored_states_are_not_carried_along(model):
     model.predict_new(NEW, LINKS)
-    assert pickle.loads(pickle.dumps(model)).states_ is None
+    assert model.memo_ and not pickle.loads(pickle.dumps(model)).memo_
     assert model.extend(NEW, LINKS).predict_new(None, [("z", "x")])["label"].to_list() == ["red"]
 
 

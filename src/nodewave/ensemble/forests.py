@@ -1,7 +1,7 @@
 """Boosted trees for a member: a forest for every copy."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,9 @@ class Forests(NamedTuple):
 
     def __call__(self, tables: Iterable[np.ndarray]) -> np.ndarray:
         """Return the scores of each copy, side by side, for its own table."""
-        return np.hstack(each(lambda pair: self.of_copy(*pair), list(enumerate(tables))))
+        pairs = list(enumerate(tables))
+        run: Any = each if len(pairs[0][1]) > 200 else map  # threads take a millisecond to start
+        return np.hstack(list(run(lambda pair: self.of_copy(*pair), pairs)))
 
     def of_copy(self, copy: int, table: np.ndarray) -> np.ndarray:
         return self.forests[copy](table.take(self.order, axis=1))

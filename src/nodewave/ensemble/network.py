@@ -14,7 +14,7 @@ from nodewave.linalg.matrices import Matrix, dense, join
 from nodewave.linalg.rows import LazyRows, held
 from nodewave.nn.node_network import Architecture, NodeNetwork
 from nodewave.training.loop import History, Job, train
-from nodewave.training.node_batches import network_inputs, node_outputs
+from nodewave.training.node_batches import Inputs, network_inputs, node_outputs
 from nodewave.training.node_task import NodeTask, Objective
 from nodewave.training.optimizers import Optimizer
 from nodewave.training.schedules import Plan, ramp
@@ -94,33 +94,33 @@ class NetworkMember(Member):
         """A feature's effect is its value times its gradient. A label's pull is how far a step on
         its loss would move the node: the product of two gradients, for all labels in one pass."""
         (inputs, labels, folds, *_), network = problem, self.network
-        x, nodes = self.features(inputs), np.append(labels.positions, row)
+        x, seed = self.features(inputs), 0 if inputs.is_large else None
         # One more input, which only the node has, shows how much of a gradient is the node's own.
         mark = (np.arange(x.shape[0]) == row).astype(np.float32)[:, None]
         marked = LazyRows(len(mark), lambda rows: join([x[rows], mark[rows]], 1))
-        seed = 0 if inputs.is_large else None
-        given = network_inputs(network, marked, [inputs.view], nodes, seed)
-        weights = {n: part.detach().requires_grad_() for n, part in network.named_parameters()}
+        near = network_inputs(network, marked, [inputs.view], np.array([row]), seed)
+        weights = {n: part.detach() for n, part in network.named_parameters()}
         first = next(iter(weights))
-        weights[first] = torch.nn.functional.pad(weights[first], (0, 0, 0, 1))
 
-        def scores(weights: dict[str, torch.Tensor]) -> torch.Tensor:
+        def scores(weights: dict[str, torch.Tensor], given: Inputs) -> torch.Tensor:
             outputs = functional_call(network, weights, (given.features, given.views))
             return given.pick(outputs[0]).cpu().view(-1, len(folds.shares), len(contrast))
 
+        wider = weights | {first: torch.nn.functional.pad(weights[first], (0, 0, 0, 1))}
         with torch.enable_grad():
-            before = scores(weights)
-            score = torch.tensor(folds.shares) @ before[-1] @ torch.from_numpy(contrast)
-            slopes = dict(zip(weights, torch.autograd.grad(score, list(weights.values()))))
-        with torch.no_grad():
-            # Biases move every node alike, so they say nothing about this one.
-            slope = slopes[first].clone()
-            slopes[first][-1] = 0
-            step = 0.01 / max(float(part.abs().max()) for part in slopes.values())
-            after = scores({n: w + step * slopes[n] * (w.ndim > 1) for n, w in weights.items()})
-            moved, weight = (after - before)[:-1, -1].numpy(), weights[first][:-1]
-            total = (weight * slope[:-1]).sum(1).cpu().numpy()
-            own = dense(x[[row]])[0] * (weight @ slope[-1]).cpu().numpy()
-        effects = self.effects(inputs, x, row, np.stack([own, total - own]))
+            wider = {n: part.clone().requires_grad_() for n, part in wider.items()}
+            score = torch.tensor(folds.shares) @ scores(wider, near)[0] @ torch.from_numpy(contrast)
+            slopes = dict(zip(wider, torch.autograd.grad(score, list(wider.values()))))
+        if self.name not in inputs.at_labels:
+            given = network_inputs(network, x, [inputs.view], labels.positions, seed)
+            inputs.at_labels[self.name] = given, scores(weights, given)
+        given, before = inputs.at_labels[self.name]
+        slopes[first], own_slope = slopes[first][:-1], slopes[first][-1]
+        # Biases move every node alike, so they say nothing about this one.
+        step = 0.01 / (max(float(part.abs().max()) for part in slopes.values()) or 1)
+        after = scores({n: w + step * slopes[n] * (w.ndim > 1) for n, w in weights.items()}, given)
+        moved, total = (after - before)[:, -1].numpy(), (weights[first] * slopes[first]).sum(1)
+        own = dense(x[[row]])[0] * (weights[first] @ own_slope).cpu().numpy()
+        effects = self.effects(inputs, x, row, np.stack([own, total.cpu().numpy() - own]))
         # Every label counts as if it were still to be learned, or only the hard ones would show.
         return Influence((moved * labels.centred()).sum(axis=1), effects)

@@ -53,6 +53,7 @@ class NodeInputs:
         n_values = 0 if graph.features is None else entries(graph.features).size
         self.is_large = 64 * graph.n_nodes + n_values > MOST_HELD
         self.precision = np.float16 if self.is_large else np.float32  # of what must be held
+        self.at_labels: dict[str, Any] = {}  # by member: what one explanation keeps for the next
 
     @cached_property
     def view(self) -> View:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import breadth_first_order
 
 from nodewave.data.graph import BaseGraph
 from nodewave.ensemble.member import Folds, Member, Problem
@@ -118,18 +118,28 @@ def evidence(
         effects += weight * own_effects
         for name, effect in relations:
             by_relation[name] += weight * effect
-    steps, frames = dijkstra(inputs.graph.adjacency, indices=node, unweighted=True), {}
+    # The adjacency is symmetric, so a directed search spares its transpose.
+    parents, frames = breadth_first_order(inputs.graph.adjacency, node)[1], {}
     for sign, side in (1, ""), (-1, "_against"):
         rows, columns = _top(sign * pulls, most), _top(sign * effects.sum(axis=0), most)
         top = labels.take(rows)
         labelled = inputs.graph.identities(top.positions) | {
             "label": labels.target.written(top.values),
-            "steps": pl.Series(steps[top.positions]).cast(pl.Int64, strict=False),
+            "steps": pl.Series(
+                [_steps(parents, node, own) for own in top.positions], dtype=pl.Int64
+            ),
             "weight": pulls[rows] / ((sign * pulls).clip(0).sum() or 1),
         }
         frames[f"labelled{side}"] = pl.DataFrame(labelled)
         frames[f"features{side}"] = _features(inputs.graph, node, columns, effects)
     return frames | {"relations": _relations(inputs.graph, node, by_relation)}
+
+
+def _steps(parents: np.ndarray, root: int, node: int) -> int | None:
+    count = 0
+    while node != root and node >= 0:
+        node, count = parents[node], count + 1
+    return count if node == root else None
 
 
 def _relations(graph: BaseGraph, node: int, effects: dict[str, float]) -> pl.DataFrame:

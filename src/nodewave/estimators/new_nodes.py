@@ -28,6 +28,3 @@ class StoredStates:
         preparation = model.preparation_._replace(positional=positional)
         inputs = NodeInputs(graph, preparation, Playback(self.recording, old))
         return local._store_probabilities(inputs, local._infer(inputs)), len(old)
-
-    def __reduce__(self) -> Any:
-        return type(None), ()  # it is large, and made again when needed

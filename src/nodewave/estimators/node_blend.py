@@ -142,7 +142,10 @@ class NodeBlend(Blended, NodeEstimator):
     def _influences(self, position: int) -> Influences:
         members, folds, weights, unreached, *_ = self.blend_
         weights = (
-            unreached if unreached and self._is_unreached(self._inputs())[position] else weights
+            unreached
+            if unreached
+            and self._kept("unreached", lambda: self._is_unreached(self._inputs()))[position]
+            else weights
         )
         return [(weights[m.name], m, folds) for m in members if weights.get(m.name)]
 

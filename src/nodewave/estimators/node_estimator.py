@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -29,13 +30,20 @@ from nodewave.training.loop import Job, Progress
 STATUSES = "given", "predicted", "no_evidence", "other_kind"
 
 
+class Memo(dict[str, Any]):
+    """What a first call prepares for later ones. It is large, so it is never pickled."""
+
+    def __reduce__(self) -> Any:
+        return Memo, ()
+
+
 class NodeEstimator(Estimator, ABC):
     """An estimator whose samples ``X`` are node ids. A subclass learns, and infers every node."""
 
     STATE = (*Estimator.STATE, "labels", "validation", "unused_columns", "preparation")
     STATE += ("no_evidence", "probabilities")
     preparation_: Preparation
-    states_: StoredStates | None = None  # made by the first predict_new
+    memo_: Memo
     asked_kinds: np.ndarray | None = None  # on a patch, whose own labels cannot tell
 
     @with_synonyms
@@ -126,7 +134,9 @@ class NodeEstimator(Estimator, ABC):
             row[next(iter(target.answers(outputs[None])))],
         )
         parts = [] if self.no_evidence_[position] else self._influences(position)
-        frames = evidence(parts, self._inputs(), self.labels_, position, contrast, most)
+        frames = evidence(
+            parts, self._kept("inputs", self._inputs), self.labels_, position, contrast, most
+        )
         near = given.take(np.isin(given.positions, self.graph_.adjacency[[position]].indices))
         asked = target.claim(outputs, label)
         asked = (None, None) if answer is None else asked
@@ -153,7 +163,7 @@ class NodeEstimator(Estimator, ABC):
         """
         check_is_fitted(self)
         model, unused = copy.copy(self), self.unused_columns_
-        model.states_ = None
+        model.memo_ = Memo()
         model.graph = model.graph_ = extend_graph(self.graph_, unused, nodes, edges, options)
         return model._store_probabilities(inputs := model._inputs(), model._infer(inputs))
 
@@ -170,7 +180,7 @@ class NodeEstimator(Estimator, ABC):
         if self.graph_.similarity:  # whose edges take a search of all nodes anyway
             model, n_old = self.extend(nodes, edges, **options), self.graph_.n_nodes
         else:
-            self.states_ = states = self.states_ or StoredStates(self)
+            states = self._kept("states", lambda: StoredStates(self))
             model, n_old = states.on_patch(self, nodes, edges, options)
         rows = n_old + np.flatnonzero(model._asked()[n_old:])
         return model._table_of(rows, probabilities)
@@ -258,6 +268,10 @@ class NodeEstimator(Estimator, ABC):
 
     def _inputs(self) -> NodeInputs:
         return NodeInputs(self.graph_, self.preparation_)
+
+    def _kept(self, name: str, make: Callable[[], Any]) -> Any:
+        memo = self.__dict__.setdefault("memo_", Memo())
+        return memo[name] if name in memo else memo.setdefault(name, make())
 
     def _given(self) -> Labels:
         return self.labels_.followed_by(self.validation_)

@@ -101,10 +101,32 @@ def _strongest(block: CSR, totals: np.ndarray, first: int, scale: float, most: i
             values[size], columns[size] = ratio, indices[entry]
             size += ratio > 1 + 1e-12
         if size - start > most:
-            top = start + np.argpartition(values[start:size], size - start - most)[-most:]
-            size = start + most
-            values[start:size], columns[start:size] = values[top], columns[top]
+            cut, n_ties = _cut(values[start:size].copy(), most)
+            stop, size = size, start
+            for entry in range(start, stop):
+                is_tie = values[entry] == cut and n_ties > 0
+                values[size], columns[size] = values[entry], columns[entry]
+                size, n_ties = size + (values[entry] > cut or is_tie), n_ties - is_tie
         for entry in range(start, size):
             values[entry] = np.log(values[entry])
         ends[row + 1] = size
     return values[:size], columns[:size], ends
+
+
+@kernel
+def _cut(x: np.ndarray, rank: int) -> tuple[float, int]:
+    """Return the value at a ``rank`` from the top, and how many of its equals are within that.
+
+    This is quickselect, which reorders ``x``. NumPy's takes Numba seven seconds to compile.
+    """
+    while True:
+        pivot, n_above, n_below = x[len(x) // 2], 0, 0
+        for value in x:
+            n_above, n_below = n_above + (value > pivot), n_below + (value < pivot)
+        if n_above < rank <= len(x) - n_below:
+            return pivot, rank - n_above
+        goes_up, size = rank <= n_above, 0
+        for value in x:
+            x[size] = value
+            size += value > pivot if goes_up else value < pivot
+        x, rank = x[:size], rank if goes_up else rank - (len(x) - n_below)

@@ -146,7 +146,9 @@ def _fill_rows(csr: CSR, by_node: Any, nodes: Any, most: int, draws: Any, out: C
             is_sampled, stride = last - first >= most, (degrees[node] + loops[row]) / most
             covered, n_picks = 0.0, 0
             mark = stride * draws[row] if is_sampled else 0.0
-            middle = first + np.searchsorted(indices[first:last], node)  # the place of the loop
+            middle = first  # the place of the loop
+            while middle < last and indices[middle] < node:
+                middle += 1
             for step in range(first, last + 1):
                 edge = step - (step > middle)
                 weight = loops[row] if step == middle else np.float64(weights[edge])

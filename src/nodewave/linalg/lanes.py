@@ -14,6 +14,8 @@ from numba.extending import intrinsic, models, register_model
 
 FEATURES = getattr(config, "CPU_FEATURES", None) or binding.get_host_cpu_features().flatten()
 HAS_MASKS = "+avx" in FEATURES  # for loads and stores; Arm's NEON has none
+HAS_FAST_STORES = "+avx512f" in FEATURES  # AVX2's masked ones are slow on AMD
+INT = ir.IntType(32)
 
 
 class Lanes(types.Type):
@@ -57,25 +59,16 @@ def load(_: Any, matrix: Any, row: Any, column: Any, padding: Any) -> Any:
     """Read from ``matrix[row, column]`` on, and from ``padding`` beyond the row's end."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        name, vector = f"llvm.masked.load.{padding.suffix}.p0", args[3].type
-        address, _, mask = run = _run(context, builder, signature, args)
-        if HAS_MASKS or matrix.layout != "C":
-            return _call(builder, name, vector, *run, args[3])
-        # Without masks, each lane would be a branch. Reading on into the next row does no harm.
-        array, found = (
-            context.make_array(matrix)(context, builder, args[0]),
-            cgutils.alloca_once(builder, vector),
-        )
-        end = builder.bitcast(builder.gep(array.data, [array.nitems]), address.type)
-        is_inside = builder.icmp_unsigned("<=", builder.gep(address, [ir.IntType(32)(1)]), end)
-        with builder.if_else(is_inside, likely=True) as (inside, at_the_end):
-            with inside:
-                builder.store(builder.select(mask, builder.load(address, align=4), args[3]), found)
-            with at_the_end:
-                builder.store(_call(builder, name, vector, *run, args[3]), found)
-        return builder.load(found)
+        found, mask = _read(context, builder, signature, args)
+        return found if HAS_MASKS else builder.select(mask, found, args[3])
 
     return padding(matrix, types.intp, types.intp, padding), emit
+
+
+@operation
+def peek(_: Any, matrix: Any, row: Any, column: Any, like: Any) -> Any:
+    """Read from ``matrix[row, column]`` on. Lanes beyond the row's end may hold anything."""
+    return like(matrix, types.intp, types.intp, like), lambda *given: _read(*given)[0]
 
 
 @operation
@@ -83,8 +76,20 @@ def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
     """Write from ``matrix[row, column]`` on, as far as the row goes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        name = f"llvm.masked.store.{lanes.suffix}.p0"
-        _call(builder, name, ir.VoidType(), args[3], *_run(context, builder, signature, args))
+        array, address, room, mask = _run(context, builder, signature, args)
+        if HAS_FAST_STORES:
+            name = f"llvm.masked.store.{lanes.suffix}.p0"
+            _call(builder, name, ir.VoidType(), args[3], address, INT(4), mask)
+            return
+        with builder.if_else(builder.icmp_signed(">=", room, INT(lanes.count))) as (whole, part):
+            with whole:
+                builder.store(args[3], address, align=4)
+            with part:
+                spilled = cgutils.alloca_once_value(builder, args[3])
+                size = builder.select(builder.icmp_signed(">", room, INT(0)), room, INT(0))
+                size = builder.zext(size, cgutils.intp_t)
+                to, source = (builder.bitcast(own, array.data.type) for own in (address, spilled))
+                cgutils.raw_memcpy(builder, to, source, size, array.itemsize)
 
     return types.none(matrix, types.intp, types.intp, lanes), emit
 
@@ -94,30 +99,48 @@ def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """Start fetching ``matrix[row, column]`` into the cache. The place need not exist."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        array, int32 = context.make_array(matrix)(context, builder, args[0]), ir.IntType(32)
+        array = context.make_array(matrix)(context, builder, args[0])
         address = cgutils.get_item_pointer(context, builder, matrix, array, args[1:])
         address = builder.bitcast(address, cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, int32(0), int32(2), int32(1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(2), INT(1))
 
     return types.none(matrix, types.intp, types.intp), emit
 
 
+def _read(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any]:
+    """Return the lanes, and the mask of those that are right."""
+    array, address, _, mask = _run(context, builder, signature, args)
+    masked = f"llvm.masked.load.{signature.args[3].suffix}.p0", args[3].type, address, INT(4), mask
+    if HAS_MASKS or signature.args[0].layout != "C":
+        return _call(builder, *masked, args[3]), mask
+    # Without masks, each lane would be a branch. Reading on into the next row does no harm.
+    end = builder.bitcast(builder.gep(array.data, [array.nitems]), address.type)
+    is_inside = builder.icmp_unsigned("<=", builder.gep(address, [INT(1)]), end)
+    found = cgutils.alloca_once(builder, args[3].type)
+    with builder.if_else(is_inside, likely=True) as (inside, at_the_end):
+        with inside:
+            builder.store(builder.load(address, align=4), found)
+        with at_the_end:
+            builder.store(_call(builder, *masked, args[3]), found)
+    return builder.load(found), mask
+
+
 def _run(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, ...]:
-    """Return the address of ``matrix[row, column]``, its alignment, and a mask of the lanes that
-    lie within the row."""
-    kind, count, int32 = signature.args[0], signature.args[3].count, ir.IntType(32)
+    """Return the matrix, the address of ``matrix[row, column]``, the room from there to the row's
+    end, and a mask of the lanes that lie within that."""
+    kind, count = signature.args[0], signature.args[3].count
     matrix = context.make_array(kind)(context, builder, args[0])
     address = cgutils.get_item_pointer(context, builder, kind, matrix, args[1:3])
-    room = builder.trunc(builder.sub(builder.extract_value(matrix.shape, 1), args[2]), int32)
-    lanes = ir.Constant(ir.VectorType(int32, count), list(range(count)))
+    room = builder.trunc(builder.sub(builder.extract_value(matrix.shape, 1), args[2]), INT)
+    lanes = ir.Constant(ir.VectorType(INT, count), list(range(count)))
     mask = builder.icmp_signed("<", lanes, _repeat(builder, room, count))
-    return builder.bitcast(address, args[3].type.as_pointer()), int32(4), mask
+    return matrix, builder.bitcast(address, args[3].type.as_pointer()), room, mask
 
 
 def _repeat(builder: Any, number: Any, count: int) -> Any:
-    int32, vector = ir.IntType(32), ir.Constant(ir.VectorType(number.type, count), None)
-    first = builder.insert_element(vector, number, int32(0))
-    return builder.shuffle_vector(first, vector, ir.Constant(ir.VectorType(int32, count), None))
+    vector = ir.Constant(ir.VectorType(number.type, count), None)
+    first = builder.insert_element(vector, number, INT(0))
+    return builder.shuffle_vector(first, vector, ir.Constant(ir.VectorType(INT, count), None))
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:

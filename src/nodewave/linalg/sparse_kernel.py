@@ -27,10 +27,12 @@ def multiplier(matrix: Matrix) -> Product:
         start, stop, _ = rows.indices(matrix.shape[0])
         starts, x = indptr[start : stop + 1], np.require(x, np.float32, ["C", "W"])
         out = np.empty((stop - start, x.shape[1]), dtype=np.float32)
-        n_parts = n_threads() if starts[-1] - starts[0] > 150_000 else 1
-        middles = np.linspace(starts[0], starts[-1], n_parts + 1)[1:-1].astype(np.int64)
-        cuts, csr = [0, *np.searchsorted(starts, middles), len(out)], (starts, *entries)
-        terms = 1.0, x, 0.0, out
+        csr, terms = (starts, *entries), (1.0, x, 0.0, out)
+        if starts[-1] - starts[0] < 150_000:
+            multiply_rows(csr, terms, out, 0, len(out))
+            return out
+        middles = np.linspace(starts[0], starts[-1], (n_parts := n_threads()) + 1)[1:-1]
+        cuts = [0, *np.searchsorted(starts, middles.astype(np.int64)), len(out)]
         in_threads(lambda i: multiply_rows(csr, terms, out, *cuts[i : i + 2]), n_parts)
         return out
 
@@ -57,16 +59,22 @@ def multiply_rows(csr: CSR, factors: Any, out: np.ndarray, start: int, stop: int
     (indptr, indices, values), (scale, x, extra_scale, extra) = csr, factors
     terms = indices, values, x, scale, extra, extra_scale, out
     width = x.shape[1]
+    if width == 1:
+        for row in range(start, stop):
+            total = x.dtype.type(0)
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                total += values[entry] * x[np.uint32(indices[entry]), 0]
+            out[row, 0] = scale * total + (extra_scale * extra[row, 0] if extra_scale else 0)
+        return
     for row in range(start, stop):
         column = 0
-        while width - column > 32:
-            _multiply_run(terms, row, indptr[row], indptr[row + 1], column, 64)
-            column += 64
-        if width - column > 16:
+        while width - column >= 32:
             _multiply_run(terms, row, indptr[row], indptr[row + 1], column, 32)
-        elif width - column > 8:
+            column += 32
+        while width - column > 8:
             _multiply_run(terms, row, indptr[row], indptr[row + 1], column, 16)
-        elif width - column > 0:
+            column += 16
+        if width - column > 0:
             _multiply_run(terms, row, indptr[row], indptr[row + 1], column, 8)
 
 
@@ -75,8 +83,8 @@ def _multiply_run(terms: Any, row: int, first: int, last: int, column: int, n_la
     indices, values, x, scale, extra, extra_scale, out = terms
     zeros = total = lanes.zeros(x, n_lanes)
     for entry in range(np.uint64(first), np.uint64(last)):  # unsigned indices need no wrapping
-        total = lanes.add_scaled(total, values[entry], lanes.load(x, indices[entry], column, zeros))
+        total = lanes.add_scaled(total, values[entry], lanes.peek(x, indices[entry], column, zeros))
     total = lanes.add_scaled(zeros, scale, total)
     if extra_scale:
-        total = lanes.add_scaled(total, extra_scale, lanes.load(extra, row, column, zeros))
+        total = lanes.add_scaled(total, extra_scale, lanes.peek(extra, row, column, zeros))
     lanes.store(out, row, column, total)

@@ -101,6 +101,8 @@ class Classes(Target):
         return np.log(np.bincount(values, minlength=self.n_outputs) + 1e-3, dtype=np.float32)
 
     def link(self, scores: np.ndarray) -> np.ndarray:
+        if scores.shape[1] > 32:
+            return scipy.special.softmax(scores, axis=1)
         # Sums along short rows are slow, so the classes come first.
         return scipy.special.softmax(np.ascontiguousarray(scores.T), axis=0).T
 

@@ -18,8 +18,11 @@ def grow(x: Any, pulls: Any, draws: Any, penalty: float, columns: Any, cuts: Any
     Ernst & Wehenkel 2006). ``draws`` has random numbers from 0 to 1 for each node.
     """
     n_rows, width, n_sums = len(x), min(WINDOW, x.shape[1]), pulls.shape[1]
-    order, spare = np.arange(n_rows), np.empty(n_rows, np.int64)
-    starts, stops = np.zeros(2 * len(cuts), np.int64), np.full(2 * len(cuts), n_rows)
+    order, spare = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64)
+    starts, stops = np.empty(2 * len(cuts), np.int64), np.empty(2 * len(cuts), np.int64)
+    starts[1], stops[1] = 0, n_rows
+    for row in range(n_rows):  # each of NumPy's functions would take time to compile
+        order[row] = row
     tried, is_above = np.empty(width, np.float32), np.empty(width, np.float32)
     above, total = np.empty((n_sums, width), np.float32), np.empty(n_sums, np.float32)
     for node in range(1, len(cuts)):
@@ -31,6 +34,8 @@ def grow(x: Any, pulls: Any, draws: Any, penalty: float, columns: Any, cuts: Any
                 one = x[order[start + int(luck[1 + c] * (stop - start))], first + c]
                 other = x[order[start + int(luck[2 + c] * (stop - start))], first + c]
                 tried[c] = one + (other - one) * np.float32(luck[3 + c])
+                # A cut right on a value would leave its side to each processor's rounding.
+                tried[c] += 1e-4 * abs(tried[c]) + 1e-6
             above[:], total[:] = 0, 0
             for place in range(start, stop):
                 values, pull = x[order[place], first : first + width], pulls[order[place]]
