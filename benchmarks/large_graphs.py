@@ -44,6 +44,18 @@ def parquet():
             row(f"{n_nodes:,} nodes, {name}", f"{seconds:.1f}", f"{peak:.2f}", accuracy(truth))
 
 
+def relations():
+    """The same million nodes. Direction and types are random, so they only cost."""
+    edges, nodes, truth = write_planted(SCRATCH / "1000000", 1_000_000)
+    table, typed = pl.read_parquet(edges), edges.with_name("typed.parquet")
+    table.with_columns(type=pl.format("t{}", pl.int_range(pl.len()) % 3)).write_parquet(typed)
+    heading("1,000,000 nodes", "Seconds", "Peak GB", "%")
+    runs = {"Undirected": (edges, "--undirected"), "Three directed types": (typed, "--directed")}
+    for title, given in runs.items():
+        seconds, peak, _ = process(*label(*given, "--nodes", nodes))
+        row(title, f"{seconds:.1f}", f"{peak:.2f}", accuracy(truth))
+
+
 def saved():
     """Private memory is what is resident and not backed by a file, sampled every 20 ms."""
     edges, nodes, truth = write_planted(SCRATCH / "5000000", 5_000_000)
@@ -92,5 +104,5 @@ def arxiv():
 
 
 if __name__ == "__main__":
-    for part in PARTS or ("parquet", "saved", "batches", "arxiv"):
+    for part in PARTS or ("parquet", "relations", "saved", "batches", "arxiv"):
         globals()[part]()

@@ -16,7 +16,7 @@ GRAPHS = {
     "unseen": ["pubmed", "coauthor", "polblogs", "telegram", "squirrel", "minesweeper"],
 }
 SEEDS = range(1, 3)  # the settings were chosen on seed 0
-CHECKS = ("leaky_columns", "find_twins", "examine", "forecast", "_temper", "other_nodes")
+CHECKS = ("leaks", "find_twins", "examine", "forecast", "_temper", "other_nodes")
 
 
 def trial(graph, train, test, seed):

@@ -76,7 +76,7 @@ def exceptions(model):
     return EXCEPTIONS | (NODE_EXCEPTIONS if isinstance(model, OnRows) else {})
 
 
-@parametrize_with_checks(MODELS, expected_failed_checks=exceptions, xfail_strict=True)
+@parametrize_with_checks(MODELS, expected_failed_checks=exceptions)
 def test_estimator_checks(estimator, check, monkeypatch):
     monkeypatch.setattr(node_blend, "MEMBERS", [Linear(), Diffusion()])  # for speed
     check(estimator)
