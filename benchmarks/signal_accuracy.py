@@ -8,7 +8,6 @@ import graphs
 import numpy as np
 import polars as pl
 from common import PARTS, heading, row
-from scipy.linalg import logm
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
@@ -32,8 +31,9 @@ def peers(x):
     yield "extra trees", flat, ExtraTreesClassifier(200, random_state=0)
     if x.ndim == 3:
         ridge = 1e-3 * x.var() * np.eye(x.shape[1])
-        logs = [logm(np.cov(signal, bias=True) + ridge).real.ravel() for signal in x]
-        yield "covariance", np.array(logs), LogisticRegression(max_iter=500)
+        values, vectors = np.linalg.eigh([np.cov(signal, bias=True) + ridge for signal in x])
+        logs = np.einsum("nij,nj,nkj->nik", vectors, np.log(values), vectors).reshape(len(x), -1)
+        yield "covariance", logs, LogisticRegression(max_iter=500)
 
 
 def splits(x, y, groups):

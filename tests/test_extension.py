@@ -129,4 +129,4 @@ def test_a_dense_graph_of_similarities_keeps_what_the_features_say(n_nodes):
     model = nw.NodeClassifier(nw.Graph(unit @ unit.T, x), random_state=0).fit(range(30), codes[:30])
     table = model.predict_table().filter(pl.col("status") == "predicted")
     assert table["confidence"].is_finite().all() and not model.notes_
-    assert (table["label"] == codes[30:]).mean() > 0.97
+    assert (table["label"].to_numpy() == codes[30:]).mean() > 0.97

@@ -42,7 +42,7 @@ def test_ends_named_for_different_things_do_not_share_ids(cli, tables):
     run = cli("label", "writes.csv", "--nodes", "papers.csv")
     found = run.table()
     assert found["id"].to_list() == list(map(str, range(150)))
-    assert (found["label"] == AREAS).mean() > 0.95
+    assert (found["label"].to_numpy() == AREAS).mean() > 0.95
     assert "kinds that have no label ('author')" in run.err
 
 

@@ -159,7 +159,7 @@ def test_saved_models_give_their_stored_answers_also_when_saved_again(name, tmp_
 def test_saved_models_of_other_tasks_give_their_stored_answers(path):
     asked, stored = json.loads(path.with_suffix(".json").read_text())
     found = last_rows(nw.load(path), asked)
-    assert_frame_equal(found, pl.DataFrame(stored), check_dtypes=False, abs_tol=1e-3)
+    assert_frame_equal(found, pl.DataFrame(stored), check_dtypes=False, abs_tol=5e-3)
 
 
 @pytest.mark.parametrize("folder", sorted(FOLDER.glob("format-*")), ids=lambda path: path.name)

@@ -24,7 +24,7 @@ class PooledProduct(torch.autograd.Function):
         out = empty(weight, (len(pool.starts) - 1, x.shape[1], weight.shape[1]))
         ctx.given = pool.starts, pool.nodes, np.empty(out.shape, dtype=np.uint8), x
         ctx.work = x.size * weight.shape[1] // 4
-        over_rows(_forward, len(out), ctx.work, ctx.given, array(weight), array(out))
+        over_rows(_forward, len(out), ctx.work, ctx.given, array(weight[None]), array(out))
         return out
 
     @staticmethod
@@ -41,21 +41,24 @@ def _forward(given: Any, weight: Any, out: Any, start: int, stop: int) -> None:
     panel, product = new_panel(), np.empty_like(out[0])
     for cluster in range(start, stop):
         for rank in range(starts[cluster + 1] - starts[cluster]):
-            inputs = x[None, nodes[starts[cluster] + rank]]
-            for first in range(0, weight.shape[1], COLUMNS):
+            node = nodes[starts[cluster] + rank]
+            for first in range(0, weight.shape[2], COLUMNS):
                 columns = slice(first, first + COLUMNS)
-                add_tile(inputs, weight[None, :, columns], product[:, columns], panel, True)
+                add_tile(
+                    x[node : node + 1], weight[:, :, columns], product[:, columns], panel, True
+                )
             keep_larger(product.ravel(), rank, out[cluster].ravel(), winners[cluster].ravel())
 
 
 @kernel
 def _backward(given: Any, grad: Any, out: Any, start: int, stop: int) -> None:
     starts, nodes, winners, x = given
-    panel, own = new_panel(), np.empty_like(grad[0])
+    panel, own = new_panel(), np.empty_like(grad[:1])
     for cluster in range(start, stop):
         for rank in range(starts[cluster + 1] - starts[cluster]):
             pass_if_winner(grad[cluster].ravel(), rank, winners[cluster].ravel(), own.ravel())
-            inputs = x[nodes[starts[cluster] + rank]].T[None]
-            for first in range(0, own.shape[1], COLUMNS):
+            node = nodes[starts[cluster] + rank]
+            inputs = x[node : node + 1].transpose(0, 2, 1)
+            for first in range(0, own.shape[2], COLUMNS):
                 columns = slice(first, first + COLUMNS)
-                add_tile(inputs, own[None, :, columns], out[cluster, :, columns], panel, False)
+                add_tile(inputs, own[:, :, columns], out[cluster, :, columns], panel, False)

@@ -141,8 +141,8 @@ class Classes(Target):
         self, scores: np.ndarray, values: np.ndarray, weights: Any = 1, worth: float | None = None
     ) -> float:
         hits = self.merits(scores, values) * 1.0
-        if worth and hits.any():  # take off 0.7 standard errors
-            hits *= max(1 - 0.7 * hits.std() / np.sqrt(worth) / hits.mean(), 0)
+        if worth and hits.any():  # take off 1.2 standard errors
+            hits *= max(1 - 1.2 * hits.std() / np.sqrt(worth) / hits.mean(), 0)
 
         def loss(factor: float) -> float:  # with a penalty, so that few labels leave it near 1
             top = self.link(factor * scores).max(axis=1).clip(1e-4, 1 - 1e-4)
