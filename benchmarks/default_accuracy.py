@@ -1,111 +1,28 @@
-"""Accuracy, calibration and honesty of the default method. Name the parts to run, or none for all.
+"""The default on public splits and with scarce labels. Name the parts to run, or none for all."""
 
-``--cache FOLDER`` keeps each graph's results, so that a long run can be done in pieces.
-"""
-
-import argparse
-import json
-from pathlib import Path
+import copy
 
 import graphs
 import numpy as np
-from common import CITATIONS, citation, heading, percent, row
+from common import CITATIONS, PARTS, citation, heading, percent, row
 from node_peers import PEERS
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
 import nodewave as nw
-from nodewave.targets.metrics import wilson
 
 ROW_NORMS = {"cora": "l1", "citeseer": "l1", "coauthor": "l2"}  # of the features for PyG
-OTHERS = ("tolokers", "polblogs", "school")  # never used to choose a setting
 
 
-def cached(key, compute):
-    path = OPTIONS.cache and OPTIONS.cache / f"{key}.json"
-    if path and path.exists():
-        return json.loads(path.read_text())
-    result = compute()
-    if path:
-        path.write_text(json.dumps(result))
-    return result
-
-
-def ours(graph, train, rest, seed):
-    model = nw.NodeClassifier(graph, random_state=seed).fit(*train)
-    odds, estimate = model.predict_proba(rest[0]), model.estimate()
-    hits, confidence = model.classes_[odds.argmax(1)] == rest[1], odds.max(1)
-    gaps = np.bincount((confidence * 10).astype(int).clip(0, 9), confidence - hits)
-    if estimate["interval"] is None:  # no claim counts as a miss
-        estimate |= {"accuracy": 0.5, "interval": (2, 3)}
-    (low, high), plain = estimate["interval"], wilson(estimate["accuracy"], len(train[0]), 1.645)
-    return {
-        "accuracy": hits.mean(),
-        "ece": abs(gaps).sum() / len(hits),
-        "covered": bool(low <= hits.mean() <= high),
-        "width": (high - low) / (plain[1] - plain[0]),
-        "helps": estimate["graph_helps"],
-    }
-
-
-def draws_of(name, n_labels=None, n_draws=10):
+def draws_of(name):
     graph, nodes, labels = graphs.load(name)
-    return [(graph, *graphs.draw(nodes, labels, seed, n_labels), seed) for seed in range(n_draws)]
-
-
-def our_runs(name, n_labels=None, n_draws=10):
-    return cached(
-        f"ours-{name}-{n_labels}", lambda: [ours(*d) for d in draws_of(name, n_labels, n_draws)]
-    )
+    return [(graph, *graphs.draw(nodes, labels, seed, None), seed) for seed in range(10)]
 
 
 def peer_score(name, peer, graph, train, rest, seed):
     if peer == "PyG GCN-64" and name in ROW_NORMS:
         graph = nw.Graph(graph.adjacency, normalize(graph.features.copy(), ROW_NORMS[name]))
     return np.mean(PEERS[peer](graph, train, rest[0], seed) == rest[1])
-
-
-def peer_runs(name, n_draws=10):
-    def compute():
-        draws = draws_of(name, None, n_draws)
-        return {peer: [peer_score(name, peer, *draw) for draw in draws] for peer in PEERS}
-
-    return cached(f"peers-{name}", compute)
-
-
-def mean(runs, key):
-    return np.mean([run[key] for run in runs])
-
-
-def compare(names, n_draws):
-    heading(f"5% labelled, {n_draws} draws, %", *PEERS, "nodewave", "Lead", "ECE")
-    leads, errors = [], []
-    for name in names:
-        runs, peers = (
-            our_runs(name, None, n_draws),
-            [np.mean(s) for s in peer_runs(name, n_draws).values()],
-        )
-        leads.append(100 * (mean(runs, "accuracy") - max(peers)))
-        errors.append(mean(runs, "ece"))
-        scores = [f"{100 * score:.1f}" for score in (*peers, mean(runs, "accuracy"))]
-        row(name, *scores, f"{leads[-1]:+.1f}", f"{errors[-1]:.3f}")
-    row("Mean", *[""] * 5, f"{np.mean(leads):+.1f}", f"{np.mean(errors):.3f}")
-
-
-def ten():
-    compare(graphs.TEN, 10)
-
-
-def others():
-    compare(OTHERS, 5)
-
-
-def intervals():
-    heading("The 90% interval", "Draws", "Holds the accuracy", "Width, against Wilson's")
-    usual = [run for name in graphs.TEN for run in our_runs(name)]
-    few = [run for name in ("cora", "citeseer", "email", "airports") for run in our_runs(name, 30)]
-    for title, runs in ("5% labelled", usual), ("30 labels", few), ("All", usual + few):
-        row(title, len(runs), f"{mean(runs, 'covered'):.0%}", f"{mean(runs, 'width'):.2f}")
 
 
 def public():
@@ -142,15 +59,11 @@ def ring(seed, n_nodes=2400, n_classes=6):
 
 
 def against(name, title, draws, peer):
-    runs = [ours(*draw) for draw in draws]
-    denials = sum(run["helps"] is False for run in runs)
+    models = [nw.NodeClassifier(g, random_state=seed).fit(*train) for g, train, _, seed in draws]
+    ours = percent([model.score(*draw[2]) for model, draw in zip(models, draws)])
+    denials = sum(model.estimate()["graph_helps"] is False for model in models)
     theirs = percent([peer_score(name, peer, *draw) for draw in draws])
-    row(
-        f"{name}, {title}",
-        percent([run["accuracy"] for run in runs]),
-        theirs,
-        f"{denials} of {len(runs)}",
-    )
+    row(f"{name}, {title}", ours, theirs, f"{denials} of {len(draws)}")
 
 
 def suspects():
@@ -173,10 +86,9 @@ def explanations():
 
     def drop(node, columns):
         kept = sparse.diags_array(1.0 - np.isin(np.arange(graph.features.shape[1]), columns))
-        changed = type(model._inputs())(
-            nw.Graph(graph.adjacency, graph.features @ kept), model.preparation_
-        )
-        before, after = model.probabilities_[node], model._link(model._infer(changed))[node]
+        words = graph.encoded._replace(matrix=graph.features @ kept)
+        (changed := copy.copy(model)).graph_ = graph.of(graph, encoded=words)
+        before, after = (own.predict_proba([node])[0] for own in (model, changed.extend()))
         return before.max() - after[before.argmax()]
 
     drops = []
@@ -214,13 +126,6 @@ def ablation():
         row(title, *map(percent, scores))
 
 
-PARTS = (public, ten, others, intervals, scarce, suspects, explanations, ablation)
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=", ".join(part.__name__ for part in PARTS))
-    parser.add_argument("--cache", type=Path)
-    OPTIONS = parser.parse_args()
-    for part in PARTS:
-        if part.__name__ in OPTIONS.parts or not OPTIONS.parts:
-            part()
+    for part in PARTS or ("public", "scarce", "suspects", "explanations", "ablation"):
+        globals()[part]()

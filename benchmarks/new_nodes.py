@@ -9,6 +9,8 @@ from suite_accuracy import load
 
 import nodewave as nw
 
+ENDS = ["source", "target"]
+
 
 def generated(n_nodes):
     """Ten edges a node, most within one of eight classes, and 20 noisy columns."""
@@ -46,18 +48,24 @@ def accuracy():
     graphs = {"cora": "few", "lastfm_asia": "few", "county_election": "many", "minesweeper": "many"}
     for name, regime in graphs.items():
         data, scores = load(name), []
-        table, edges, words = data.table, data.edges, data.words
         for seed, known, rest in data.draws(regime):
-            new, ids = table.iloc[rest[:300]].drop(columns="label"), table["id"].to_numpy()
-            is_new = edges["source"].isin(new["id"]) | edges["target"].isin(new["id"])
-            kept, old = np.setdiff1d(range(len(table)), rest[:300]), load(name)
-            old.table, old.edges = table.iloc[kept].reset_index(drop=True), edges[~is_new]
-            old.words = None if words is None else words[kept]
+            # A matrix of words goes by row, so the ids are numbered anew, with the withheld last.
+            kept, old = np.setdiff1d(range(len(data.table)), rest[:300]), load(name)
+            order, words = np.r_[kept, rest[:300]], data.words
+            table = data.table.iloc[order].reset_index(drop=True)
+            numbers = dict(zip(table["id"], table.index))
+            edges = data.edges.assign(**{end: data.edges[end].map(numbers) for end in ENDS})
+            table["id"], is_new = table.index, edges[ENDS].max(axis=1) >= len(kept)
+            old.table, old.edges = table[:-300], edges[~is_new]
+            old.words, new = (
+                None if words is None else words[kept],
+                table[-300:].drop(columns="label"),
+            )
             model = old.fit(np.searchsorted(kept, known), seed)
             more = {} if words is None else {"features": words[rest[:300]]}
             wanted = {"probabilities": data.task != "number"}
             given = new.reset_index(drop=True), edges[is_new]
-            grown = model.extend(*given, **more).predict_table(ids[rest[:300]], **wanted)
+            grown = model.extend(*given, **more).predict_table(new["id"], **wanted)
             for found in grown, model.predict_new(*given, **more, **wanted):
                 columns = ["value"] if data.task == "number" else "p_" + data.truth.columns
                 outputs = np.zeros_like(data.y)

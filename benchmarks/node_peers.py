@@ -5,7 +5,6 @@ import torch
 from pyg_nodes import training_step
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from sknetwork.classification import DiffusionClassifier, PageRankClassifier
 
 import nodewave as nw
 
@@ -31,19 +30,4 @@ def logistic(graph, train, rest, seed):
     return model.predict(x[graph.locate(rest)])
 
 
-def _spreading(kind):
-    def peer(graph, train, rest, seed):
-        classes, codes = np.unique(train[1], return_inverse=True)
-        known = dict(zip(graph.locate(train[0]).tolist(), codes.tolist()))
-        found = kind().fit_predict(sparse.csr_matrix(graph.adjacency, copy=True), known)
-        return classes[np.where(found < 0, np.bincount(codes).argmax(), found)[graph.locate(rest)]]
-
-    return peer
-
-
-PEERS = {
-    "PyG GCN-64": pyg_gcn,
-    "Logistic": logistic,
-    "PageRank": _spreading(PageRankClassifier),
-    "Diffusion": _spreading(DiffusionClassifier),
-}
+PEERS = {"PyG GCN-64": pyg_gcn, "Logistic": logistic}

@@ -51,7 +51,6 @@ def nell():
     row("GCN, the authors' recipe", scores(nw.GCN, *data, 3, **KIPF_NELL))
     row("GCN", scores(nw.GCN, *data, 3))
     row("DGCN", scores(nw.DGCN, *data, 3))
-    row("NodeClassifier", scores(nw.NodeClassifier, *data, 3))
 
 
 def features_alone(graph, train, test):
@@ -69,7 +68,7 @@ def shares():
             found = []
             for seed in range(n_draws):
                 train, test = graphs.draw(nodes, labels, seed, round(share * graph.n_nodes))
-                models = (k(graph, random_state=0) for k in (nw.GCN, nw.DGCN, nw.NodeClassifier))
+                models = (k(graph, random_state=0) for k in (nw.GCN, nw.DGCN))
                 gcn, dgcn, default = (model.fit(*train).score(*test) for model in models)
                 found.append([features_alone(graph, train, test), gcn, dgcn, dgcn - gcn, default])
             row(f"{share:.0%}", *map(percent, np.transpose(found)))

@@ -36,7 +36,7 @@ def cell(score):
 
 
 def chebnet(graph, train, test, **settings):
-    model = nw.ChebNet(graph, device=DEVICE, **settings)
+    model = nw.ChebNet(graph, device=DEVICE, validation_fraction=0, **settings)
     return cell(lambda seed: model.set_params(random_state=seed).fit(*train).score(*test))
 
 

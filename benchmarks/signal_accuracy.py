@@ -94,6 +94,7 @@ def wifi():
     theirs = ExtraTreesClassifier(200, random_state=0).fit(clean[0], train).score(clean[1], test)
     row("Building × floor, %", f"{100 * ours:.1f}", f"{100 * theirs:.1f}", "")
     train, test = (table["LONGITUDE"].to_numpy() for table in tables)
+    users = tables[0]["USERID"].to_numpy()
     grid = {"n_neighbors": [1, 3, 5, 10, 20]}
     nearest = GridSearchCV(
         KNeighborsRegressor(weights="distance"),
@@ -106,7 +107,7 @@ def wifi():
         ExtraTreesRegressor(200, max_features=0.3, random_state=0)
         .fit(clean[0], train)
         .predict(clean[1]),
-        nearest.fit(clean[0], train, groups=tables[0]["USERID"].to_numpy()).predict(clean[1]),
+        nearest.fit(clean[0], train, groups=users).predict(clean[1]),
     )
     row("Longitude, mean error in metres", *(f"{abs(own - test).mean():.2f}" for own in answers))
 

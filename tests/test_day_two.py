@@ -129,3 +129,45 @@ def test_a_bar_shows_only_where_someone_watches(planted, monkeypatch, is_termina
     monkeypatch.setattr(sys, "stderr", screen), monkeypatch.setattr(progress, "DELAY", 0)
     nw.GCN(planted.graph, epochs=3).fit(*planted.train, progress=given)
     assert ("Training" in screen.getvalue()) == (is_terminal and given is None)
+
+
+def test_refit_keeps_tags_whole_and_classes_alike(planted, model):
+    ids, places = planted.graph.ids[:18], [["Paris, France"], ["Rome, Italy"], []] * 6
+    tagger = nw.NodeTagger(planted.graph, folds=2).fit(ids, places)
+    assert tagger.refit(["n40"], ["a;b"]).classes_.tolist() == [
+        "Paris, France",
+        "Rome, Italy",
+        "a",
+        "b",
+    ]
+    numbered = nw.GCN(planted.graph, epochs=1).fit(ids, np.arange(18) % 3)
+    assert numbered.refit(["n40", "n41"], ["1", "7"]).classes_.tolist() == [0, 1, 2, 7]
+    with pytest.raises(nw.InputError, match="only by case"):
+        model.refit("n40", "Red")
+
+
+def test_refit_refuses_its_own_answers_and_options_for_the_graph(cli, files):
+    assert cli("label", *files, "--method", "gcn", "--save", "m.nw", "--out", "out.csv").code == 0
+    assert "own answers" in cli("refit", "m.nw", "out.csv").err
+    assert "--ignore needs" in cli("refit", "m.nw", "nodes.csv", "--ignore", "a").err
+
+
+def test_known_cases_are_refitted_from_a_bare_list(cli, files, write):
+    write("bad.csv", "id\nn0\nn3\nn6\nn9\nn12\n"), write("more.csv", "id\nn15\nn18\n")
+    assert (
+        cli("label", "edges.csv", "--labels", "bad.csv", "--rank", "bad", "--save", "m.nw").code
+        == 0
+    )
+    assert cli("refit", "m.nw", "more.csv").table().height == 143
+
+
+def test_new_edges_go_by_the_names_of_their_ends():
+    graph = nw.Graph({"follower": [*"bcad"], "followed": [*"aadc"]}, directed=True)
+    model = nw.GCN(graph, epochs=1).fit(["a", "b"], [0, 1])
+    grown = model.extend(None, {"followed": "a", "follower": "x"}).graph_
+    assert grown.relations["edge (out)"][*grown.locate(["x", "a"])] == 1
+
+
+def test_a_row_of_a_frame_is_one_record(model):
+    found = model.predict_new(pd.DataFrame(NEW).iloc[0], LINKS[:3])
+    assert found.equals(model.predict_new(pl.DataFrame(NEW)[:1], LINKS[:3]))

@@ -140,3 +140,11 @@ def test_signals_get_numbers_with_intervals(cli, write):
 
 def test_equal_labels_are_no_perfect_score(fitted):
     assert fitted[0].score(fitted[1]["id"][:5], [500.0] * 5) == 0
+
+
+def test_repeated_measurements_of_a_sample_are_held_out_together():
+    rng = np.random.default_rng(0)
+    samples = np.arange(240) % 60
+    signals = rng.normal(size=(60, 8))[samples] + 0.05 * rng.normal(size=(240, 8))
+    model = nw.SignalRegressor(random_state=0).fit(signals, rng.normal(size=60)[samples])
+    assert model.estimate()["r2"] < 0.2

@@ -115,3 +115,13 @@ def test_tags_that_were_never_seen_count_as_misses(fitted):
 def test_a_tag_that_every_label_has_is_refused(planted):
     with pytest.raises(nw.InputError, match="Every labelled node"):
         nw.NodeTagger(planted.graph).fit(planted.train[0], [["x"]] * 18)
+
+
+def test_any_separator_can_be_named(cli, files):
+    pl.read_csv("nodes.csv").with_columns(pl.col("label").replace("red", "a/b")).write_csv(
+        "nodes.csv"
+    )
+    table = cli(
+        "label", *files, "--task", "tags", "--tag-separator", "/", "--probabilities"
+    ).table()
+    assert {"p_a", "p_b"} < set(table.columns) and table["tags"][0] == "a/b"

@@ -140,3 +140,12 @@ def test_later_files_are_cut_into_recordings_as_in_training(cli):
     assert cli("predict", "m.nw", "all.csv").table().height == 18
     assert cli("predict", "m.nw", "one.csv").table().height == 1
     assert "Cut them alike" in cli("predict", "m.nw", "bare.csv").err
+
+
+def test_types_that_differ_by_case_are_one(write):
+    write("e.csv", "source,target,type\na,b,pays\nb,c,PAYS\na,c,calls\n")
+    assert set(nw.Graph("e.csv").relations) == {"pays", "calls"}
+
+
+def test_a_table_of_signals_without_rows_is_refused(cli, write):
+    assert cli("train", write("s.csv", "trial,time,Cz,Pz,label\n")).code == 2

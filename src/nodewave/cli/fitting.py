@@ -16,6 +16,17 @@ from nodewave.runtime.errors import InputError
 
 NODE_MODELS = {"class": "NodeClassifier", "number": "NodeRegressor", "tags": "NodeTagger"}
 SIGNAL_MODELS = {"class": "SignalClassifier", "number": "SignalRegressor"}
+OF_THE_GRAPH = [
+    "name",
+    "ignore",
+    "kinds",
+    "ends",
+    "weight",
+    "edge_type",
+    "directed",
+    "sides",
+    "repeats",
+]
 PAPERS = {"dgcn": "DGCN", "gcn": "GCN", "chebnet": "ChebNet"}
 
 
@@ -43,7 +54,7 @@ def label(
     if found is None:
         hints = (found.text for found in graph.notes if found.kind == "no_target")
         raise InputError(next(hints, "No node has a label. Give some with --nodes or --labels."))
-    nodes, labels = graph.index.gather(found.positions), found.values.to_numpy()
+    nodes, labels = graph.index.gather(found.positions), found.for_fit(graph.options)
     model = _model(method, found.task, NODE_MODELS)(Graph.of(graph), **training.settings())
     labels = _checked_for_ranking(ranking, model, labels, found.task)
     if test and found.task == "class" and len(set(labels)) == 1:
@@ -68,6 +79,7 @@ def refit(
     model: options.Model,
     labels: Annotated[Path, Argument(help="A table of ids and their added or corrected labels.")],
     wanted: Predictions,
+    ranking: options.Ranking,
     console: Console,
     reading: ReadingOptions,
     save: options.file("Save the new model to this file.", "MODEL") = None,
@@ -75,19 +87,28 @@ def refit(
     device: options.Device = "auto",
 ) -> Summary:
     """Train a saved model of nodes again, on its own labels and some more."""
-    from nodewave.readers.labels import read_labels
+    from nodewave.readers.labels import LISTED, read_labels
     from nodewave.report.summary import as_records, describe_model
+    from nodewave.targets.classes import REST
 
     check_paths(wanted.out, [save, report], [model, labels])
     if not hasattr(old := nodewave.load(model, device), "refit"):
         raise InputError(f"{model} is for signals, and holds too few of them. Run train again.")
-    given = (old.graph_.options or {}) | {"task": old.target_.task} | reading.given()
-    more = read_labels(labels, given, old.graph_.index, is_strict=True)
+    if settled := [name for name in reading.given() if name in OF_THE_GRAPH]:
+        option = "--" + settled[0].replace("_", "-").replace("kinds", "kind")
+        raise InputError(f"The model's graph is settled, so {option} needs nodewave label.")
+    given, names = {"task": old.target_.task} | reading.given(), old.target_.names
+    if old.target_.task == "tags" and given.get("target") in names:
+        given["target"] = [given["target"]]  # a 0/1 column for one tag
+    if is_lone := REST in names:
+        ranking = ranking._replace(rank=ranking.rank or next(n for n in names if n != REST))
+    more = read_labels(labels, (old.graph_.options or {}) | given, old.graph_.index, True, is_lone)
+    found = [ranking.rank if is_lone and own == LISTED else own for own in more.labels]
     with console.working() as progress:
-        new = old.set_params(device=device).refit(more.nodes, more.labels, progress)
+        new = old.set_params(device=device).refit(more.nodes, found, progress)
     summary = describe_model(new)
     summary["notes"] += as_records(more.notes)
-    console.write(new, None, wanted, summary)
+    console.write(new, None, wanted, summary, ranked(new, ranking, summary))
     return console.summary(_save_outputs(new, Training(save, report), summary, None, []))
 
 

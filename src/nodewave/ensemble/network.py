@@ -19,7 +19,8 @@ from nodewave.training.node_task import NodeTask, Objective
 from nodewave.training.optimizers import Optimizer
 from nodewave.training.schedules import Plan, ramp
 
-MOST_AT_ONCE = 20_000  # labels in a step of a member that sees each node alone
+# In a step of a member that sees each node alone: labels, and labels times outputs.
+MOST_AT_ONCE, MOST_SCORES = 20_000, 4_000_000
 
 
 class Recipe(NamedTuple):
@@ -74,9 +75,9 @@ class NetworkMember(Member):
                 1 / labels.matrix().sum(axis=0), folds.seen(), False, consistency, temperature=0.2
             )
         batch_size, plan = None, Plan(recipe.epochs, recipe.rate)
-        if recipe.hops == 0 and n_labels > MOST_AT_ONCE:
-            epochs = max(recipe.epochs * MOST_AT_ONCE // 2 // n_labels, 2)
-            batch_size, plan = MOST_AT_ONCE // 4, Plan(int(epochs), recipe.rate, "one_cycle")
+        if recipe.hops == 0 and n_labels > (most := min(MOST_AT_ONCE, MOST_SCORES // n_outputs)):
+            epochs = max(recipe.epochs * most // 2 // n_labels, 2)
+            batch_size, plan = most // 4, Plan(int(epochs), recipe.rate, "one_cycle")
         views = [inputs.view] * (1 + recipe.is_dual)
         task = NodeTask(network, x, views, objective, labels, None, batch_size)
         optimizer = Optimizer("adam", [(part, decay) for part in network.parameters()])

@@ -11,6 +11,7 @@ import numpy as np
 from nodewave.ensemble.chebyshev import Chebyshev
 from nodewave.ensemble.kernel_machines import KernelMachine
 from nodewave.ensemble.member import Member, Problem
+from nodewave.ensemble.nearest_signals import NearestSignals
 from nodewave.ensemble.signal_trees import SignalTrees
 from nodewave.linalg.matrices import Matrix
 from nodewave.storage.state import stored
@@ -43,6 +44,7 @@ MEMBERS: list[Member] = [
     KernelMachine("stretches", 1.0),
     KernelMachine("covariance", None),
     KernelMachine("band_power", None),
+    NearestSignals(),
     SignalTrees(),
     Chebyshev(),
 ]

@@ -22,7 +22,7 @@ from nodewave.readers.api import as_graph, extend_graph
 from nodewave.runtime.errors import InputError, a_few, check_count
 from nodewave.runtime.files import PathLike
 from nodewave.runtime.notes import Notes, note
-from nodewave.tables.cells import as_text, blanked, flat_array, is_absent, text_of
+from nodewave.tables.cells import blanked, flat_array
 from nodewave.targets.classes import REST
 from nodewave.targets.target import Labels
 from nodewave.training.loop import Job, Progress
@@ -189,29 +189,20 @@ class NodeEstimator(Estimator, ABC):
         """Return a model that is trained afresh on this one's graph and labels, with more or
         corrected ``labels`` for some ``nodes``. A label of None takes the node's away."""
         positions = self._locate(nodes)
-        labels = self.TARGET.as_labels(labels, len(positions), "nodes").tolist()
+        labels = [labels] if np.isscalar(nodes) else labels
+        more = self.target_.alike(self.TARGET.as_labels(labels, len(positions), "nodes"))
 
-        def kept(old: Labels) -> tuple[np.ndarray, list[Any]]:
-            old = old.take(~np.isin(old.positions, positions))
-            own = old.target.written(old.values)
-            is_real = (as_text(own) != REST).to_numpy()
-            return old.positions[is_real], own.filter(is_real).to_list()
+        def kept(old: Labels) -> tuple[pl.Series, list[Any]]:
+            own = old.target.originals(old.values)
+            rows = np.flatnonzero(~np.isin(old.positions, positions) & [o != REST for o in own])
+            return self.graph_.index.gather(old.positions[rows]), [own[row] for row in rows]
 
-        places, known = kept(self.labels_)
-        if self.target_.competes:  # a file's "1" is the model's class 1
-            classes = dict(zip(self.target_.names, self.target_.classes.tolist()))
-            labels = [own if is_absent(own) else classes.get(text_of(own), own) for own in labels]
-        ids, held = self.graph_.index, self.validation_ and kept(self.validation_)
-        return (
-            clone(self)
-            .set_params(graph=self.graph_)
-            .fit(
-                ids.gather(np.r_[places, positions]),
-                known + labels,
-                (ids.gather(held[0]), held[1]) if held and held[1] else None,
-                progress,
-            )
+        (ids, known), held = kept(self.labels_), self.validation_ and kept(self.validation_)
+        model, ids = (
+            clone(self).set_params(graph=self.graph_),
+            ids.append(self.graph_.index[positions]),
         )
+        return model.fit(ids, known + more, held if held and held[1] else None, progress)
 
     def _among(self, old: np.ndarray) -> Self:
         """Return a copy that has only the labels at some positions, numbered as those."""

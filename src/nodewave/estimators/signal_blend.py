@@ -19,7 +19,7 @@ from nodewave.estimators.signal_estimator import SignalEstimator, column_graph
 from nodewave.estimators.tasks import Classifier, Regressor
 from nodewave.evaluation.estimate import Estimate
 from nodewave.evaluation.evaluation import INTERVAL_Z, Evaluation
-from nodewave.evaluation.splits import group_numbers, repeated_folds, runs_of
+from nodewave.evaluation.splits import group_numbers, repeated_folds, repeats_of, runs_of
 from nodewave.features.signal_kinds import find_kind, find_placeholder
 from nodewave.linalg.matrices import Matrix, dense
 from nodewave.linalg.rows import LazyRows, row_blocks
@@ -91,6 +91,13 @@ class SignalBlend(Blended, SignalEstimator):
             inputs = SignalInputs(signals.values, None, kind, unused, settings=settings)
             inputs.graph = self.graph_ = graph or ranks.shared(_own_graph(signals, inputs))
             own = labels._replace(positions=np.arange(len(labels.values)))
+            if (
+                groups is None
+                and own.target.has_spread
+                and (groups := repeats_of(own.values)) is not None
+            ):
+                text = "values that several signals share, each held out whole"
+                self.notes_ += note("repeats", groups.max() + 1, text)
             if (
                 groups is None
                 and (groups := runs_of(inputs.lazily_scaled(), own.values)) is not None

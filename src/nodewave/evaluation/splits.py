@@ -42,6 +42,13 @@ def repeated_folds(
     )
 
 
+def repeats_of(numbers: np.ndarray) -> np.ndarray | None:
+    """Group the rows that share a number, if many exact values come again and again, as when each
+    place or sample was measured several times."""
+    distinct, _, groups, _ = np.unique_all(numbers)
+    return groups if 50 <= len(distinct) <= len(numbers) / 3 else None
+
+
 def runs_of(x: Matrix, values: np.ndarray) -> np.ndarray | None:
     """Cut each class into ten stretches of rows, if rows are far more like the next one of their
     class than like others, as repeated scans and overlapping windows are."""

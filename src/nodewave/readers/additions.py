@@ -55,10 +55,17 @@ def _given(old: BaseGraph, nodes: Any, edges: Any, options: Any) -> tuple[Joined
 
 def _as_columns(source: Any) -> Any:
     """Turn JSON-like records, one or a list of them, into a table."""
+    if (
+        hasattr(source, "iloc")
+        and source.ndim == 1
+        and all(isinstance(k, str) for k in source.index)
+    ):
+        source = source.to_dict()  # a row of a frame
     if isinstance(source, Mapping) and source:
         if not any(map(np.isscalar, source.values())):
             return {
-                key: _as_columns(own) if _are_records(own) else own for key, own in source.items()
+                key: _as_columns(own) if _are_records(own) or _are_records([own]) else own
+                for key, own in source.items()
             }
         source = [source]
     if not _are_records(source):

@@ -26,7 +26,7 @@ from nodewave.tables.cells import series_of
 from nodewave.tables.ids import given_ids
 from nodewave.tables.read import is_frame
 from nodewave.tables.table import Reading, Table
-from nodewave.targets.tags import Tags, split_tags
+from nodewave.targets.tags import Tags
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -98,10 +98,7 @@ def read_graph(
     """
     graph, found = read(Sources(edges, nodes, labels, features, knn), options)
     ids = graph.identities(found.positions if found else [])["id"].to_numpy(writable=True)
-    values = found.values.to_numpy(writable=True) if found else np.empty(0)
-    if found and found.task == "tags":
-        separator = (graph.options or {}).get("tag_separator") or ";"
-        values = np.fromiter((split_tags(cell, separator) for cell in values), dtype=object)
+    values = found.for_fit(graph.options) if found else np.empty(0)
     return LabelledGraph(Graph.of(graph), ids, values)
 
 

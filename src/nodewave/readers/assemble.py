@@ -50,6 +50,8 @@ def assemble(
         events, found = events_of(edges, ids, reading.directed)
         kept = events if says_more(events, adjacency.nnz // 2) else None
         options = {name: getattr(reading, name) for name in KEPT_OPTIONS}
+        if all(edges.ends) and not any(map(str.isdigit, edges.ends)):
+            options["end_names"] = list(edges.ends)
         return BaseGraph(ids, adjacency, None, notes + found, options, None, names, kept), parts
     old = base.adjacency
     starts = np.pad(old.indptr, (0, len(ids) - base.n_nodes), "edge")

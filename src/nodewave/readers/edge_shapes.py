@@ -229,8 +229,10 @@ def find_ends(table: Table, reading: Reading) -> tuple[str, str, str | None]:
     if reading.ends is not None:
         one, other = (table.column(name, "--ends") for name in reading.ends)
         return *_checked_rows(table, one, other), _between(table, one, other)
-    if ends := named_ends(table):
-        return *_checked_rows(table, *ends), _between(table, *ends)
+    known_ends: Any = [table.lookup(name) for name in reading.end_names or ()]
+    ends: Any
+    if ends := (known_ends if known_ends and all(known_ends) else named_ends(table)):
+        return *_checked_rows(table, ends[0], ends[1]), _between(table, ends[0], ends[1])
     chosen = (
         (table.column(reading.weight, "--weight") if reading.weight else None),
         table.lookup(reading.edge_type or None),

@@ -14,7 +14,7 @@ from nodewave.runtime.notes import note
 from nodewave.tables import names
 from nodewave.tables.cells import as_text
 from nodewave.tables.column import DATE_LIKE, Column
-from nodewave.tables.ids import id_column, number_ids
+from nodewave.tables.ids import id_column, normal_forms, number_ids
 from nodewave.tables.table import Reading, Table
 
 LIKE_A_TIMESTAMP = 1e7  # 20240131, or seconds since 1970
@@ -118,7 +118,10 @@ def _with_types(edges: Edges, table: Table, column: str | None) -> Edges:
     if column is None or not len(edges.sources):
         return edges
     distinct, (codes,) = number_ids([as_text(table.frame[column]).fill_null(UNTYPED)])
-    types = distinct.to_list()
+    # As with categories, types that differ only by case or Unicode form are one.
+    folded, (merged,) = number_ids([normal_forms(distinct).str.to_lowercase()])
+    types = distinct.gather(np.unique(merged, return_index=True)[1]).to_list()
+    codes = codes if len(folded) == len(distinct) else merged[codes]
     if len(ways := {name.lower() for name in types}) == 1 and ways < {"directed", "undirected"}:
         return edges._replace(directed="directed" in ways)  # as Gephi writes it
     return edges._replace(types=types, codes=codes)

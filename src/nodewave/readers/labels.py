@@ -24,6 +24,7 @@ from nodewave.tables.names import plain
 from nodewave.tables.read import read_table
 from nodewave.tables.table import Reading, Table
 from nodewave.targets.labels import check_classes
+from nodewave.targets.tags import find_separator, split_tags
 
 SAVED_GRAPH = ".nwg"
 LISTED = "listed"  # the class of the nodes in a list of ids alone
@@ -35,6 +36,13 @@ class LabelColumn(NamedTuple):
     positions: np.ndarray
     values: pl.Series  # tags are joined as text
     task: str = "class"
+
+    def for_fit(self, options: Any) -> np.ndarray:
+        """Return the labels, with tags as lists, so that no separator is guessed again."""
+        if self.task != "tags":
+            return self.values.to_numpy(writable=True)
+        separator = (options or {}).get("tag_separator") or ";"
+        return np.fromiter((split_tags(cell, separator) for cell in self.values), dtype=object)
 
 
 @stored("saved_graph", "graph labels")
@@ -152,10 +160,17 @@ class TestLabels(NamedTuple):
     are_new: bool  # whether the graph has none of the table's ids
 
 
-def read_labels(source: Any, options: Any, ids: pl.Series, is_strict: bool) -> TestLabels:
+def read_labels(
+    source: Any, options: Any, ids: pl.Series, is_strict: bool, may_be_bare: bool = False
+) -> TestLabels:
     """Read a table's labels. Unless it is strict, their column may have another, usual name."""
     table = read_table(source, reading := Reading.of(options), "label", known := as_text(ids))
-    (table,), reading = with_one_target([table], reading, False)
+    if (status := table.lookup("status")) and "predicted" in as_text(table.frame[status]):
+        raise InputError(
+            f"{table.origin} holds a model's own answers (status 'predicted'), which are no "
+            "labels. Keep only the rows that were checked, without that column."
+        )
+    (table,), reading = with_one_target([table], reading, may_be_bare)
     if not is_strict and table.lookup(reading.target) is None:
         reading = replace(reading, target=None)
     _, target = find_target([table], reading, True, None)
@@ -164,7 +179,10 @@ def read_labels(source: Any, options: Any, ids: pl.Series, is_strict: bool) -> T
     if not cells.count():
         raise InputError(f"{table.origin}, column {target!r} has no label to score against.")
     nodes, are_new = part.ids.filter(cells.is_not_null()), (positions_in(ids, part.ids) < 0).all()
-    return TestLabels(nodes, cells.drop_nulls().to_numpy(), part.notes, bool(are_new))
+    labels = LabelColumn(target, np.empty(0), cells.drop_nulls(), part.task).for_fit(
+        {"tag_separator": reading.tag_separator or (part.task == "tags" and find_separator(cells))}
+    )
+    return TestLabels(nodes, labels, part.notes, bool(are_new))
 
 
 def usual_target(table: Table, reading: Reading) -> str | None:

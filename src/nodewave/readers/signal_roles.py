@@ -143,6 +143,8 @@ def _constant_within(frame: pl.DataFrame, labels: pl.Series) -> list[str]:
         return []
     codes = as_text(labels).rank("dense").fill_null(0).to_numpy()
     frame, codes = frame.filter(codes > 0), codes[codes > 0]
+    if not len(codes):
+        return []
     shares = np.bincount(codes) / max(len(codes), 1)
     head = frame.head(50).select(
         pl.exclude(pl.List, pl.Array, pl.Struct).cast(pl.Float64, strict=False)

@@ -38,6 +38,7 @@ class Reading:
     decimal: str | None = None
     header: Sequence[PathLike] = ()
     no_header: Sequence[PathLike] = ()
+    end_names: Sequence[str] = ()  # that were found in training, for the tables of later edges
 
     def __post_init__(self) -> None:
         check_choice("task", self.task, ("class", "number", "tags", "ask", None))
@@ -56,7 +57,9 @@ class Reading:
     def of(cls, options: Mapping[str, Any]) -> Self:
         known = [option.name for option in fields(cls)]
         if unknown := options.keys() - known:
-            raise InputError(f"There is no option {a_few(unknown)}. There are {a_few(known, 20)}.")
+            raise InputError(
+                f"There is no option {a_few(unknown)}. There are {a_few(known[:-1], 20)}."
+            )
         return cls(**options)
 
     def within(self, table: "Table") -> Self:

@@ -12,8 +12,8 @@ import scipy
 
 from nodewave.runtime.errors import InputError, a_few, check_number
 from nodewave.storage.state import stored
-from nodewave.tables.cells import series_of, text_of
-from nodewave.targets.labels import check_classes, label_array, labelled_rows
+from nodewave.tables.cells import is_absent, series_of, text_of
+from nodewave.targets.labels import check_classes, label_array, labelled_rows, spelled_as
 from nodewave.targets.metrics import Ranking, bootstrap, wilson
 from nodewave.targets.target import Labels, Target, dealt
 
@@ -87,6 +87,19 @@ class Classes(Target):
         known = labelled_rows(labels, unlabelled)[1]
         strange = dict.fromkeys(map(text_of, known[self.codes(known) < 0].tolist()))
         return type(self)(np.array([*self.names, *strange]))
+
+    def alike(self, labels: np.ndarray) -> list[Any]:
+        """A file's "1" is the class 1, and beside such classes its "7" is a number too."""
+        spelled, kind = spelled_as(self.names), self.classes.dtype.kind
+
+        def convert(label: Any) -> Any:
+            text = spelled(text_of(label).capitalize() if kind == "b" else text_of(label))
+            if (code := self.codes(np.array([text]))[0]) >= 0:
+                return self.classes.tolist()[code]
+            return int(text) if kind in "iu" and text.removeprefix("-").isdecimal() else text
+
+        found = {own: convert(own) for own in set(labels.tolist()) if not is_absent(own)}
+        return [found.get(own) for own in labels.tolist()]
 
     def matrix(self, values: np.ndarray) -> np.ndarray:
         return values[:, None] == np.arange(self.n_outputs)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,22 @@ def label_column(table: Table, name: str, reading: Reading) -> tuple[pl.Series, 
     if given.dtype.is_numeric() or given.dtype == pl.Boolean:
         labels = cells.whole_numbers(cells.blanked(given, labels.is_null()))
     return labels, notes
+
+
+def spelled_as(names: Collection[str]) -> Callable[[str], str]:
+    """Return a function that tidies a later label, and refuses a known one in another case."""
+    folded = {name.casefold(): name for name in names}
+
+    def spelled(label: str) -> str:
+        clean = label if label in names else unicodedata.normalize("NFC", label).strip()
+        if clean not in names and clean.casefold() in folded:
+            raise InputError(
+                f"The label {label!r} differs only by case from the model's "
+                f"{folded[clean.casefold()]!r}. Write it so."
+            )
+        return clean
+
+    return spelled
 
 
 def label_array(labels: Any, n_rows: int | None = None, what: str = "") -> np.ndarray:

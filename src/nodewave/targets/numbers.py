@@ -99,6 +99,12 @@ class Numbers(Target):
     def losses(self, scores: Array, values: Array) -> Array:
         return (scores[:, 0] - self.matrix(values)[:, 0]) ** 2 / 2
 
+    def blend_loss(self, scores: Array, values: Array) -> tuple[Array, Array]:
+        """Nearly the absolute error: where a fit is close, squares would be ruled by a few misses,
+        and be too small to move the weights from their start."""
+        sizes = np.hypot(errors := scores - self.matrix(values), 0.02)
+        return sizes[:, 0] / 2, errors / sizes / 2
+
     def settle(self, scores: Array, values: Array) -> None:
         """Take the quantiles as conformal prediction does. Few errors cannot show a skew."""
         errors, n_labels = self._errors(scores, values), len(values)

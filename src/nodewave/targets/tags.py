@@ -13,6 +13,7 @@ from nodewave.runtime.errors import InputError, a_few
 from nodewave.runtime.limits import MAX_CLASSES, check_limit
 from nodewave.storage.state import stored
 from nodewave.tables.cells import UNLABELLED, is_absent, text_of
+from nodewave.targets.labels import spelled_as
 from nodewave.targets.metrics import Ranking, bootstrap
 from nodewave.targets.target import Array, Labels, Target, dealt
 
@@ -35,7 +36,7 @@ def split_tags(cell: Any, separator: str) -> list[str] | None:
     elif re.fullmatch(r"\[.*\]|\{.*\}", text):
         items = [item.strip(" '\"") for item in text[1:-1].split(",")]
     else:
-        items = text.split(separator.strip())
+        items = text.split(separator.strip() or None)
     return list(
         dict.fromkeys(filter(None, (unicodedata.normalize("NFC", i).strip() for i in items)))
     )
@@ -142,6 +143,14 @@ class Tags(Target):
         names = self.classes[self.order]
         joined = (self.separator.join(names[row]) or NO_TAGS for row in values[:, self.order])
         return pl.Series(joined, dtype=pl.String)
+
+    def originals(self, values: Array) -> list[Any]:
+        return [self.classes[row].tolist() for row in values]
+
+    def alike(self, labels: Array) -> list[Any]:
+        lists = _lists(labels, find_separator(labels) or self.separator, None)
+        spelled = spelled_as(self.names)
+        return [own and list(map(spelled, own)) for own in lists]
 
     def folds(self, values: Array, n_folds: int, seed: int) -> Array:
         return dealt(

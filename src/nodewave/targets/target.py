@@ -45,6 +45,14 @@ class Target(Protocol):
     def written(self, values: Array) -> pl.Series:
         """Return encoded labels as users write them."""
 
+    def originals(self, values: Array) -> list[Any]:
+        """Return encoded labels as ``fit`` takes them."""
+        return self.written(values).to_list()
+
+    def alike(self, labels: Array) -> list[Any]:
+        """Return later labels in the form of the `originals`."""
+        return labels.tolist()
+
     def plain(self, values: Array) -> Array:
         """Return them as an array that a feature could copy."""
         return values
