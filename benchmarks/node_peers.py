@@ -1,4 +1,4 @@
-"""The four peers of the default method. Each returns its labels for the ``rest``."""
+"""Untuned peers of the default method. Each returns its labels for the ``rest``."""
 
 import numpy as np
 import torch

@@ -63,14 +63,14 @@ def shares():
     """A share is of all nodes; the other labels are scored."""
     for name, n_draws in ("cora", 10), ("simplified_nell", 3):
         graph, nodes, labels = graphs.load(name)
-        heading(f"{name}, {n_draws} draws", "Features alone", "GCN", "DGCN", "Its lead", "Default")
+        heading(f"{name}, {n_draws} draws", "Features alone", "GCN", "DGCN", "Its lead")
         for share in SHARES:
             found = []
             for seed in range(n_draws):
                 train, test = graphs.draw(nodes, labels, seed, round(share * graph.n_nodes))
                 models = (k(graph, random_state=0) for k in (nw.GCN, nw.DGCN))
-                gcn, dgcn, default = (model.fit(*train).score(*test) for model in models)
-                found.append([features_alone(graph, train, test), gcn, dgcn, dgcn - gcn, default])
+                gcn, dgcn = (model.fit(*train).score(*test) for model in models)
+                found.append([features_alone(graph, train, test), gcn, dgcn, dgcn - gcn])
             row(f"{share:.0%}", *map(percent, np.transpose(found)))
 
 

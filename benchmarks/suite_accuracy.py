@@ -7,11 +7,11 @@ hindsight, which favours the peers.
 
 import argparse
 import json
-import os
 import time
 from functools import partial
 from pathlib import Path
 
+import graphs
 import numpy as np
 import pandas as pd
 from common import heading, row
@@ -22,19 +22,17 @@ from strong_peers import PEERS, Inputs
 import nodewave as nw
 
 SHARES = {"few": 0.05, "many": 0.5}
+OTHERS = {"email": True, "facebook": False, "polblogs": True, "school": False}  # directed?
 TASKS = {"class": "class", "regression": "number", "multilabel": "tags"}
 MODELS = {"class": "NodeClassifier", "number": "NodeRegressor", "tags": "NodeTagger"}
 RANKINGS = {"roc_auc": roc_auc_score, "average_precision": average_precision_score}
 
 
 class Dataset:
-    def __init__(self, folder, meta):
-        self.metric, self.directed = meta["metric"], meta["directed"]
-        self.edges = pd.read_parquet(folder / "edges.parquet")
-        self.table = pd.read_parquet(folder / "nodes.parquet")
-        words = folder / "features.npz"
-        self.words = sparse.csr_array(sparse.load_npz(words), dtype="f") if words.exists() else None
-        self.task, labels = TASKS[meta["task"]], self.table["label"]
+    def __init__(self, edges, table, words, meta):
+        self.edges, self.table, self.metric = edges, table, meta["metric"]
+        self.words = None if words is None else sparse.csr_array(words, dtype="f")
+        self.task, self.directed, labels = TASKS[meta["task"]], meta["directed"], table["label"]
         self.labelled = np.flatnonzero(labels.notna())
         if self.task == "number":
             self.truth = labels.to_frame()
@@ -90,8 +88,18 @@ class Dataset:
 
 
 def load(name):
-    folder = Path(os.environ["NODEWAVE_DATA"], "suite", name)
-    return Dataset(folder, json.loads((folder / "meta.json").read_text()))
+    if name in OTHERS:
+        graph, nodes, labels = graphs.load(name)
+        ends = graph.events[3:5] if OTHERS[name] else sparse.triu(graph.adjacency).coords
+        edges = pd.DataFrame(dict(zip(("source", "target"), ends))).drop_duplicates()
+        table = pd.DataFrame({"id": range(graph.n_nodes)})
+        table["label"] = pd.Series(labels, graph.locate(nodes)).map("c{}".format)
+        meta = {"task": "class", "metric": "accuracy", "directed": OTHERS[name]}
+        return Dataset(edges, table, graph.features if name == "facebook" else None, meta)
+    folder = graphs.path("suite") / name
+    tables = (pd.read_parquet(folder / f"{part}.parquet") for part in ("edges", "nodes"))
+    words = sparse.load_npz(path) if (path := folder / "features.npz").exists() else None
+    return Dataset(*tables, words, json.loads((folder / "meta.json").read_text()))
 
 
 def peers(data):
@@ -123,7 +131,7 @@ def cached(side, data, name, folder):
 def main(names, cache):
     columns = "Best peer, {} labels", "nodewave", "Lead", "Seconds, and all four peers'"
     heading("Graph", *(title.format(regime) for regime in SHARES for title in columns))
-    for name in names or sorted(p.name for p in Path(os.environ["NODEWAVE_DATA"]).glob("suite/*/")):
+    for name in names or [*sorted(p.name for p in graphs.path("suite").glob("*/")), *OTHERS]:
         data, cells = load(name), []
         theirs, ours = (cached(side, data, name, cache) for side in (peers, nodewave))
         for regime, (points, seconds) in ours.items():

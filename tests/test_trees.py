@@ -133,3 +133,10 @@ def test_where_neighbours_agree_it_is_the_other_way_round():
         planted.graph.ids[:250], planted.labels[:250]
     )
     assert "deep" in model.weights_ and "residual" not in model.weights_
+
+
+def test_isolated_nodes_get_the_shares_of_isolated_labels():
+    graph = nw.Graph({"source": range(99), "target": range(1, 100)}, ids=range(150))
+    labels = ["joined"] * 60 + ["alone"] * 30 + ["joined"] * 10
+    model = nw.GCN(graph, epochs=1).fit([*range(60), *range(100, 140)], labels)
+    assert model.predict_proba([149]).tolist() == [[0.75, 0.25]]

@@ -27,6 +27,7 @@ from nodewave.targets.classes import REST
 from nodewave.targets.target import Labels
 from nodewave.training.loop import Job, Progress
 
+FEWEST_LONE = 30
 STATUSES = "given", "predicted", "no_evidence", "other_kind"
 
 
@@ -294,11 +295,16 @@ class NodeEstimator(Estimator, ABC):
         if self.no_evidence_.any() or inputs.states.is_taped:
             self.no_evidence_ &= ~self._is_linked(inputs)
         self.no_evidence_ |= ~self._asked()
-        outputs[self.no_evidence_] = inputs.states.constant(
-            lambda: self.target_.usual(self.labels_.values)
-        )
+        if self.no_evidence_.any() or inputs.states.is_taped:
+            outputs[self.no_evidence_] = inputs.states.constant(self._usual)
         self.probabilities_ = outputs
         return self
+
+    def _usual(self) -> np.ndarray:
+        """Return the outputs for a node without evidence, from labels that are as cut off."""
+        _, nodes, values = self.labels_
+        is_lone = ~self.graph_.described[nodes] & (self.graph_.labels_in_reach(nodes)[nodes] == 1)
+        return self.target_.usual(values[is_lone] if is_lone.sum() >= FEWEST_LONE else values)
 
     def _validation(self, validation: Any, unlabelled: Any) -> Labels:
         nodes, labels = validation_pair(validation, "nodes")
