@@ -34,6 +34,8 @@ class Events(NamedTuple):
         return self if self.types == [name] else self.take(self.codes == self.types.index(name))
 
     def sizes(self) -> np.ndarray:
+        if len(self.types) == 1:
+            return np.array([len(self.codes)])
         return np.bincount(self.codes, minlength=len(self.types))
 
     def totals(self, n_nodes: int) -> sparse.csr_array:

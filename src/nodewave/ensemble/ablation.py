@@ -6,6 +6,7 @@ import numpy as np
 
 from nodewave.data.relations import NEGATIVE, Events
 from nodewave.ensemble.blend import Blend, unseen_votes
+from nodewave.ensemble.forests import trees_apply
 from nodewave.ensemble.member import Problem
 from nodewave.evaluation.evaluation import FEWEST_TO_DENY
 
@@ -36,7 +37,7 @@ def relations_help(blend: Blend, problem: Problem, copies: np.ndarray) -> dict[s
 
     def helps(shuffled: Events) -> bool | None:
         if member is None or len(rows) < FEWEST_TO_DENY:
-            is_tried = any(m.reads_relations for m in blend.members)
+            is_tried = trees_apply(problem)  # they may have been dropped as useless
             return False if is_tried and len(rows) >= FEWEST_TO_DENY else None
         both = found.scores["both"][rows], without + votes(shuffled)
         before, after = (labels.target.losses(scores, labels.values) for scores in both)

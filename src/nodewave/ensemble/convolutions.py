@@ -8,7 +8,7 @@ from nodewave.storage.state import stored
 
 ENOUGH_LABELS, MANY_LABELS = 300, 1000
 # The members that take neighbours to be alike.
-AGREEING = "gcn", "deep", "linear", "diffusion", "nearest", "prior"
+AGREEING = "gcn", "deep", "echo", "second_echo", "linear", "diffusion", "nearest", "prior"
 
 
 @stored("gcn_member", "network history")

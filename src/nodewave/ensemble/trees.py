@@ -8,7 +8,7 @@ import numpy as np
 from nodewave.ensemble.aggregates import Aggregates, Layout
 from nodewave.ensemble.convolutions import ENOUGH_LABELS
 from nodewave.ensemble.forests import Forests, fit_forests, some_labels, trees_apply
-from nodewave.ensemble.member import Influence, Member, Problem
+from nodewave.ensemble.member import Influence, Member, Problem, Useless
 from nodewave.ensemble.node_inputs import RANK
 from nodewave.linalg.matrices import Matrix
 from nodewave.linalg.rows import LazyRows
@@ -39,7 +39,12 @@ class Trees(Member):
         aggregates, rows = Aggregates(problem, Layout.of(problem)), some_labels(problem)
         forests = fit_forests(aggregates.training_tables(rows), rows, problem, job)
         fitted = replace(self, layout=aggregates.layout, forests=forests)
-        return fitted, fitted.run(aggregates)
+        scores, standing = fitted.run(aggregates), problem.standing
+        if problem.inputs.is_large:  # where answering for every node takes longer than the fit
+            first = LazyRows(scores.shape[0], lambda r: problem.folds.by_copy(scores[r])[:, 0])
+            if not standing.gains_from(first, standing.copies == 0):
+                raise Useless
+        return fitted, scores
 
     def predict(self, problem: Problem) -> Matrix:
         return self.run(Aggregates(problem, self.layout))

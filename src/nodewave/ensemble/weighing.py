@@ -43,7 +43,7 @@ class Standing:
         )
         return bool(one and other) and self._is_better(one, other, rows, z=2, margin=margin)
 
-    def gains_from(self, scores: np.ndarray, unseen: np.ndarray) -> bool:
+    def gains_from(self, scores: Any, unseen: np.ndarray) -> bool:
         """Say whether the scores for the held-out labels ``unseen`` might add anything."""
         rows, labels = self._few(unseen), self.held_out.labels
         so_far = [votes[rows] for votes in self.votes]

@@ -99,8 +99,8 @@ def _all_by_type(events: Events, holds: np.ndarray) -> np.ndarray:
 
 def _listed_both_ways(events: Events) -> np.ndarray:
     """Mark the types whose edges all come back, as often and with the same weights."""
-    rises, n_types = events.sources < events.targets, len(events.types)
-    n_rising = np.bincount(events.codes[rises], minlength=n_types)
+    rises = events.sources < events.targets
+    n_rising = events.take(rises).sizes() if events.types[1:] else np.array([rises.sum()])
     is_mutual = 2 * n_rising == events.sizes()
     for code in np.flatnonzero(is_mutual & (n_rising > 0)):
         own = events.of_type(events.types[code])
